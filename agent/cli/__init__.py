@@ -1,0 +1,88 @@
+"""The `bearingwatch` command. Subcommands load only when called."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from agent import __version__
+from firmware_bridge.errors import InputError
+
+_OWN_COMMANDS = (
+    "analyze",
+    "deploy",
+    "doctor",
+    "events",
+    "feed",
+    "pause",
+    "record",
+    "relearn",
+    "run",
+    "status",
+)
+_PLUGIN_GROUP = "bearingwatch.commands"
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys(
+        ("hmmlearn", "jinja2", "matplotlib", "nptdms", "pyuff", "sklearn", "threadpoolctl"),
+        "trainer",
+    ),
+    "amqtt": "demo",
+    "daqhats": "mcc172",
+    "sounddevice": "audio",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from importlib.metadata import entry_points
+
+        return sorted({*_OWN_COMMANDS, *entry_points(group=_PLUGIN_GROUP).names})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = None
+        if cmd_name in _OWN_COMMANDS:
+            command = import_module(f"agent.cli.{cmd_name}").command
+        else:
+            from importlib.metadata import entry_points
+
+            for entry in entry_points(group=_PLUGIN_GROUP, name=cmd_name):
+                command = entry.load()
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="bearingwatch")
+def _group() -> None:
+    """Watch rolling bearings through an accelerometer, and publish their health over MQTT."""
+
+
+def main() -> None:
+    # The matrices are small: more BLAS threads only spin, and each takes memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        _group(prog_name="bearingwatch")
+    except InputError as error:
+        _fail(str(error), 2)
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        if module not in _EXTRA_OF_MODULE:
+            raise
+        extra = _EXTRA_OF_MODULE[module]
+        _fail(
+            f"this needs {module}, which comes with bearingwatch[{extra}]. In bearingwatch's"
+            f" source folder, run: {sys.executable} -m pip install '.[{extra}]'",
+            2,
+        )
+    except OSError as error:
+        if error.filename is None:
+            _fail(str(error), 1)
+        _fail(f"{error.filename}: {error.strerror}.", 2 if isinstance(error, _WRONG_PATH) else 1)
+
+
+_WRONG_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+def _fail(message: str, code: int) -> None:
+    click.echo(f"error: {message}", err=True)
+    sys.exit(code)

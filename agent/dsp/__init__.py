@@ -1,0 +1,1 @@
+"""Stateless, batched signal processing."""

@@ -1,0 +1,106 @@
+"""Cuts a stream of blocks into measurements that never span a gap or two recordings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmware_bridge.source import Floats, SampleBlock
+
+WINDOW = 2048
+"""Samples in one analysis window."""
+DEFAULT_SECONDS = 1.0
+MAX_SECONDS = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """The unit of analysis; `samples_g` is (channels, samples), with at least one window."""
+
+    samples_g: Floats
+    rate_hz: float
+    """The true rate: the measured one where the sensor's clock is off."""
+    rpm: float | None = None
+    rpm_change: float = 0.0
+    """Spread of the speed within the measurement, as a share of `rpm`."""
+    offset_s: float = 0.0
+    """Start, counted from the start of the recording or stream."""
+    after_gap: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return float(self.samples_g.shape[1] / self.rate_hz)
+
+
+def measurement_length(seconds: float, rate_hz: float) -> int:
+    """Samples in one measurement, stretched to hold a window."""
+    return max(WINDOW, round(seconds * rate_hz))
+
+
+class Cutter:
+    """Collects blocks until they fill a measurement.
+
+    `rpm` is the speed of blocks that carry none.
+    """
+
+    def __init__(self, seconds: float = DEFAULT_SECONDS, rpm: float | None = None) -> None:
+        self.seconds = seconds
+        self.rpm = rpm
+        self._parts: list[Floats] = []
+        self._speeds: list[float | None] = []
+        self._held = 0
+        self._position = 0
+        self._layout: tuple[int, float] | None = None
+        self._after_gap = False
+
+    def push(self, block: SampleBlock) -> list[Measurement]:
+        channels, count = block.samples_g.shape
+        layout = (channels, block.rate_hz)
+        if block.gap or block.starts_recording or layout != self._layout:
+            self.discard()
+            self._layout = layout
+            self._after_gap |= block.gap
+        if block.starts_recording:
+            self._position = 0
+
+        length = measurement_length(self.seconds, block.rate_hz)
+        measurements = []
+        start = 0
+        while start < count:
+            part = block.samples_g[:, start : start + max(length - self._held, 1)]
+            self._parts.append(part)
+            self._speeds.append(self.rpm if block.rpm is None else block.rpm)
+            self._held += part.shape[1]
+            start += part.shape[1]
+            if self._held >= length:
+                measurements.append(self._take(block))
+        if block.ends_recording:
+            is_whole_recording = self._position == 0
+            if is_whole_recording and self._held >= WINDOW:
+                measurements.append(self._take(block))
+            self.discard()
+        return measurements
+
+    def discard(self) -> None:
+        """Forget the unfinished measurement."""
+        self._position += self._held
+        self._parts, self._speeds, self._held = [], [], 0
+
+    def _take(self, block: SampleBlock) -> Measurement:
+        rate_hz = block.measured_rate_hz or block.rate_hz
+        speeds = [rpm for rpm in self._speeds if rpm is not None]
+        rpm, rpm_change = None, 0.0
+        if len(speeds) == len(self._speeds):
+            low, high = min(speeds), max(speeds)
+            rpm = low if low == high else sum(speeds) / len(speeds)
+            rpm_change = (high - low) / rpm if rpm else 0.0
+        measurement = Measurement(
+            samples_g=np.concatenate(self._parts, axis=1),
+            rate_hz=rate_hz,
+            rpm=rpm,
+            rpm_change=rpm_change,
+            offset_s=self._position / rate_hz,
+            after_gap=self._after_gap,
+        )
+        self._after_gap = False
+        self.discard()
+        return measurement

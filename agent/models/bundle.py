@@ -1,0 +1,193 @@
+"""The bundle: one zip with a JSON manifest, `.tflite` networks and plain arrays."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.bearings import FaultOrders
+from agent.measurements import WINDOW
+from agent.models.runtime import StoredNetwork
+from firmware_bridge.errors import InputError
+from firmware_bridge.files import write_atomically
+
+FORMAT_VERSION = 1
+MAX_BUNDLE_BYTES = 256 * 2**20
+"""Unpacked. The largest preset with 16 channels takes about a tenth of it."""
+RATE_TOLERANCE = 0.002
+_MANIFEST = "manifest.json"
+
+Settings = TypeVar("Settings")
+
+
+class TrainedChannel(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    orders: FaultOrders | None = None
+    quietest_rms_g: float
+    """The low end of the vibration seen while the machine ran."""
+
+
+class Scope(msgspec.Struct, frozen=True, kw_only=True):
+    """The machine and the signal that a bundle was made for."""
+
+    device: str | None = None
+    channels: tuple[TrainedChannel, ...]
+    rate_hz: float
+    seconds: float
+    window: int = WINDOW
+    rpm: float | None = None
+    """The usual speed."""
+    rpm_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """One model's share of a bundle. `settings` is a struct when saved, plain JSON when loaded."""
+
+    settings: object
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    networks: Mapping[str, StoredNetwork] = field(default_factory=dict)
+
+    def settings_as(self, kind: type[Settings]) -> Settings:
+        return msgspec.convert(msgspec.to_builtins(self.settings), kind)
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    """Sections are named `state`, `health/<index>` and `envelope/<index>`; each is optional."""
+
+    scope: Scope
+    sections: Mapping[str, Section]
+    id: str = "unsaved"
+    """A digest of the content, set on loading."""
+
+    def check_input(self, rate_hz: float, channels: int, origin: str) -> None:
+        """Refuse a signal that the models were not trained for."""
+        trained_hz, trained_channels = self.scope.rate_hz, len(self.scope.channels)
+        if abs(rate_hz / trained_hz - 1) > RATE_TOLERANCE:
+            raise InputError(
+                f"the model was trained at a sample rate of {trained_hz:g} Hz, but {origin} gives"
+                f" {rate_hz:g} Hz. Use the same rate, or train a model at this one."
+            )
+        if channels != trained_channels:
+            raise InputError(
+                f"the model was trained on {trained_channels} channel(s), but {origin} gives"
+                f" {channels}. Choose the same channels, or train a model for these."
+            )
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class _SectionEntry(msgspec.Struct):
+    settings: Any
+    arrays: list[str]
+    probe_tolerances: dict[str, float]
+
+
+class _Content(msgspec.Struct):
+    scope: Scope
+    sections: dict[str, _SectionEntry]
+    sha256: dict[str, str]
+
+
+class _Manifest(_Version):
+    content: _Content
+
+
+def save_bundle(bundle: Bundle, path: Path) -> None:
+    """Write atomically. The same content gives the same bytes."""
+    members: dict[str, bytes] = {}
+    entries = {}
+    for name, section in bundle.sections.items():
+        arrays = dict(section.arrays)
+        for key, network in section.networks.items():
+            members[f"{name}/{key}.tflite"] = network.flatbuffer
+            arrays[f"{key}.probe_inputs"] = network.probe_inputs
+            arrays[f"{key}.probe_outputs"] = network.probe_outputs
+        for key, array in arrays.items():
+            buffer = io.BytesIO()
+            np.save(buffer, array, allow_pickle=False)
+            members[f"{name}/{key}.npy"] = buffer.getvalue()
+        tolerances = {key: float(net.probe_tolerance) for key, net in section.networks.items()}
+        entries[name] = _SectionEntry(section.settings, list(section.arrays), tolerances)
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
+    manifest = _Manifest(FORMAT_VERSION, _Content(bundle.scope, entries, digests))
+    members = {_MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)), **members}
+    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+
+
+def load_bundle(path: Path) -> Bundle:
+    try:
+        file = path.open("rb")
+    except OSError as cause:
+        raise InputError(f"cannot read the model {path}: {cause.strerror}.") from cause
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            return _unpack(archive, path)
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        msgspec.DecodeError,
+        EOFError,
+        KeyError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as cause:
+        raise InputError(
+            f"{path} is damaged or is not a bearingwatch bundle ({cause})."
+            " Copy it again, or train it again."
+        ) from cause
+
+
+def _unpack(archive: zipfile.ZipFile, path: Path) -> Bundle:
+    if sum(member.file_size for member in archive.infolist()) > MAX_BUNDLE_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_BUNDLE_BYTES // 2**20} MiB")
+    manifest = archive.read(_MANIFEST)
+    version = msgspec.json.decode(manifest, type=_Version).format_version
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}."
+            " Upgrade bearingwatch on this device."
+        )
+    content = msgspec.json.decode(manifest, type=_Manifest).content
+
+    def read(member: str) -> bytes:
+        data = archive.read(member)
+        if hashlib.sha256(data).hexdigest() != content.sha256[member]:
+            raise ValueError(f"wrong checksum for {member}")
+        return data
+
+    def array(stem: str) -> NDArray[Any]:
+        loaded: NDArray[Any] = np.load(io.BytesIO(read(f"{stem}.npy")), allow_pickle=False)
+        return loaded
+
+    sections = {
+        name: Section(
+            entry.settings,
+            {key: array(f"{name}/{key}") for key in entry.arrays},
+            {
+                key: StoredNetwork(
+                    read(f"{name}/{key}.tflite"),
+                    array(f"{name}/{key}.probe_inputs"),
+                    array(f"{name}/{key}.probe_outputs"),
+                    tolerance,
+                )
+                for key, tolerance in entry.probe_tolerances.items()
+            },
+        )
+        for name, entry in content.sections.items()
+    }
+    return Bundle(content.scope, sections, hashlib.sha256(manifest).hexdigest()[:12])

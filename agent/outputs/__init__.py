@@ -1,0 +1,1 @@
+"""The store, the MQTT connection and the payload encodings."""

@@ -1,0 +1,1 @@
+"""From evidence to levels: diagnosis, sensor checks and persistence."""

@@ -1,0 +1,1 @@
+"""Samples in, from sensors and recordings. Knows nothing about models or MQTT."""

@@ -1,0 +1,1 @@
+"""Recordings to a bundle and a report."""

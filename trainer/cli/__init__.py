@@ -1,0 +1,1 @@
+"""Commands that the trainer adds to the command line through entry points."""
