@@ -1,0 +1,1 @@
+"""From a new install to a deployed model: baseline, deploy, relearn and pause."""
