@@ -1,0 +1,65 @@
+"""When a damaged bearing strikes, and how hard."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.simulation.machine import FaultKind
+from firmware_bridge.source import Floats
+
+_MEAN_SLIP = 0.004
+_JITTER = 0.012
+_CAGE_JITTER = 0.03
+_STRENGTH_SPREAD = 0.25
+_UNLOADED_STRENGTH = 0.1
+
+
+class Impacts:
+    """The blows of one defect, as a force of about unit RMS.
+
+    Rolling elements slip, so the cage runs a little behind its kinematic speed, and each interval
+    is off by a random percent or so. The errors add up: the train is not periodic, and its
+    harmonics smear in the raw spectrum as those of a real bearing do. A defect on the inner race
+    passes through the load zone once per turn of the shaft, one on a rolling element once per turn
+    of the cage; the latter strikes the outer and the inner race in turn, the inner more faintly.
+    """
+
+    def __init__(
+        self, kind: FaultKind, orders: tuple[float, float, float, float], rng: np.random.Generator
+    ) -> None:
+        bpfo, bpfi, bsf, ftf = orders
+        lag = 1 - _MEAN_SLIP
+        self.kind = kind
+        self._order, self._load_zone_order = {
+            "outer_race": (bpfo * lag, 0.0),
+            "inner_race": (bpfi + bpfo * _MEAN_SLIP, 1.0),
+            "rolling_element": (2 * bsf * lag, ftf * lag),
+            "cage": (ftf * lag, 0.0),
+        }[kind]
+        self._rng = rng
+        self._next_turn: float | None = None
+        self._struck = 0
+
+    def force(self, turns: NDArray[np.float64]) -> Floats:
+        """`turns` is the shaft's angle at each sample and at the one after; it must advance."""
+        count = len(turns) - 1
+        if self._next_turn is None or self._next_turn < turns[0]:
+            self._next_turn = float(turns[0] + self._rng.random() / self._order)
+        expected = (turns[-1] - turns[0]) * self._order
+        jitter = _CAGE_JITTER if self.kind == "cage" else _JITTER
+        intervals = self._rng.normal(1, jitter, int(expected * 1.25) + 3) / self._order
+        angles = self._next_turn + np.concatenate([[0], np.cumsum(intervals)])
+        blows = int(np.searchsorted(angles, turns[-1]))
+        self._next_turn, angles = float(angles[blows]), angles[:blows]
+
+        strengths = self._rng.lognormal(0, _STRENGTH_SPREAD, blows)
+        if self._load_zone_order:
+            loaded = np.maximum(np.cos(2 * np.pi * self._load_zone_order * angles), 0) ** 1.5
+            strengths *= 1.9 * (_UNLOADED_STRENGTH + loaded)
+        if self.kind == "rolling_element":
+            strengths *= np.where((self._struck + np.arange(blows)) % 2, 0.75, 1.2)
+        self._struck += blows
+
+        force = np.zeros(count, np.float32)
+        samples = np.searchsorted(turns, angles, side="right") - 1
+        force[samples] = strengths * np.sqrt(count / expected)
+        return force
