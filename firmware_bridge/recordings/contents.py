@@ -1,0 +1,74 @@
+"""What a file format has to tell about a file, before any option is applied."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Values: TypeAlias = NDArray[Any]
+"""Numbers as the file holds them, in any real type."""
+Orders: TypeAlias = tuple[float, float, float, float]
+"""BPFO, BPFI, BSF and FTF per turn of the shaft."""
+
+BLOCK_SAMPLES = 65_536
+
+
+class Description(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The JSON comment in the files that bearingwatch writes. Later releases only add fields."""
+
+    bearingwatch: int
+    """Version of this record."""
+    full_scale_g: float
+    rate_hz: float
+    channels: tuple[str, ...]
+    rpm: float | None = None
+    orders: tuple[Orders | None, ...] | None = None
+    seconds: float | None = None
+    start_unix_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """One series of numbers: a channel, or the time stamps. None stands for "not stated"."""
+
+    name: str | None = None
+    unit: str | None = None
+    rate_hz: float | None = None
+    length: int | None = None
+
+
+def _sample_number(row: int) -> str:
+    return f"sample {row + 1}"
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    columns: tuple[Column, ...]
+    read: Callable[[Sequence[int]], Iterator[Values]]
+    """Streams the columns with these indices, in blocks of (columns, samples)."""
+    place: Callable[[int], str] = _sample_number
+    """Where a user finds the sample with this index."""
+    may_hold_time: bool = True
+    """A column may be time stamps or row numbers."""
+    step: float | None = None
+    """Value of one integer code."""
+    rpm: float | None = None
+    start_unix_s: float | None = None
+    description: Description | None = None
+
+
+def side_by_side(columns: Sequence[Iterator[Values]]) -> Iterator[Values]:
+    """Blocks of (columns, samples) from equally long columns, however each is cut up."""
+    held: list[Values] = [np.empty(0)] * len(columns)
+    while True:
+        for index, column in enumerate(columns):
+            while not len(held[index]):
+                if (part := next(column, None)) is None:
+                    return
+                held[index] = part
+        count = min(BLOCK_SAMPLES, *map(len, held))
+        yield np.stack([part[:count] for part in held])
+        held = [part[count:] for part in held]

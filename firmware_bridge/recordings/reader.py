@@ -1,0 +1,239 @@
+"""The one reader: applies the user's options to what a file states, and streams samples in g."""
+
+import functools
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings import formats
+from firmware_bridge.recordings.contents import Column, Contents, Orders
+from firmware_bridge.recordings.timing import Roles, TimeColumn, assign_roles
+from firmware_bridge.recordings.units import g_per
+from firmware_bridge.source import MAX_CHANNELS, MAX_RATE_HZ, Floats, SampleBlock
+
+log = logging.getLogger(__name__)
+
+MAX_ACCELERATION_G = 1e6
+"""Beyond any accelerometer: such a value is a logger's mark for "no data", or a wrong scale."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """What the user says about recordings. None leaves it to the file."""
+
+    rate_hz: float | None = None
+    scale: float | None = None
+    unit: str | None = None
+    channels: tuple[str, ...] | None = None
+    """Names, or positions from 1."""
+
+    def __post_init__(self) -> None:
+        if self.rate_hz is not None and not 0 < self.rate_hz <= MAX_RATE_HZ:
+            raise InputError(f"--rate must be above 0 and at most {MAX_RATE_HZ} Hz.")
+        if self.scale is not None and not (math.isfinite(self.scale) and self.scale):
+            raise InputError("--scale must be a finite number other than 0.")
+        if self.unit is not None and g_per(self.unit) is None:
+            raise InputError(f"--unit {self.unit} is no acceleration. Use g or m/s2.")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A file that is ready to be streamed, any number of times. It holds no open handle."""
+
+    path: Path
+    rate_hz: float
+    channels: tuple[str, ...]
+    rpm: float | None
+    orders: tuple[Orders | None, ...]
+    """One entry for each channel."""
+    seconds: float | None
+    """The measurement length that the file was recorded with."""
+    start_unix_s: float | None
+    step_g: float | None
+    """The size of one integer code, if the file holds integers."""
+    _contents: Contents = field(repr=False)
+    _columns: tuple[int, ...] = field(repr=False)
+    """The channels' columns, then the time column if it is to be checked."""
+    _g_per_value: tuple[float, ...] = field(repr=False)
+    _time: TimeColumn | None = field(repr=False)
+
+    def blocks(self) -> Iterator[SampleBlock]:
+        """Raises InputError on reaching a value or a time stamp that is wrong."""
+        parts = self._samples_g()
+        samples_g, is_first = next(parts, None), True
+        if samples_g is None:
+            raise InputError(f"{self.path} holds no samples. Leave it out, or export it again.")
+        while samples_g is not None:
+            following = next(parts, None)
+            yield SampleBlock(
+                samples_g,
+                self.rate_hz,
+                replay=True,
+                starts_recording=is_first,
+                ends_recording=following is None,
+                rpm=self.rpm,
+            )
+            samples_g, is_first = following, False
+
+    def _samples_g(self) -> Iterator[Floats]:
+        factors = np.array(self._g_per_value)[:, None]
+        row, last_stamp = 0, None
+        with formats.reading(self.path):
+            for values in self._contents.read(self._columns):
+                if self._time:
+                    stamps = values[-1] if last_stamp is None else np.append(last_stamp, values[-1])
+                    self._time.check(stamps, max(row - 1, 0))
+                    last_stamp = stamps[-1]
+                scaled = values[: len(factors)] * factors
+                if not max(scaled.max(), -scaled.min()) <= MAX_ACCELERATION_G:
+                    at, channel = np.argwhere(~(np.abs(scaled.T) <= MAX_ACCELERATION_G))[0]
+                    raise InputError(
+                        f"{self.path}, {self._contents.place(row + at)}: channel "
+                        f"{self.channels[channel]} reads {scaled[channel, at]:g} g, which is no "
+                        "measurement. Cut that stretch out, check --scale, or leave the channel "
+                        "out with --channels."
+                    )
+                yield scaled.astype(np.float32, order="C")
+                row += values.shape[1]
+
+
+def open_recording(path: Path | str, options: ReadOptions = ReadOptions()) -> Recording:
+    path = Path(path)
+    contents = formats.describe(path)
+    with formats.reading(path):
+        roles = assign_roles(contents)
+        names = _choose_channels(path, contents, roles, options.channels)
+        columns = [contents.columns[index] for index in names]
+        _require_one_timeline(path, columns, list(names.values()))
+        g_per_value = _g_per_value(path, contents, columns, list(names.values()), options)
+        rate_hz, indices, time = columns[0].rate_hz, tuple(names), None
+        if rate_hz is None and options.rate_hz is None and roles.time is not None:
+            time = TimeColumn(path, contents, roles.time)
+            _require_one_timeline(
+                path, [Column(length=c.length) for c in (columns[0], contents.columns[roles.time])],
+                [names[indices[0]], "the time column"],
+            )  # fmt: skip
+            rate_hz, indices = time.rate_hz, (*indices, roles.time)
+    stored = contents.description
+    return Recording(
+        path=path,
+        rate_hz=_rate_hz(path, rate_hz, options.rate_hz),
+        channels=tuple(names.values()),
+        rpm=contents.rpm,
+        orders=tuple(stored.orders[i] if stored and stored.orders else None for i in names),
+        seconds=stored.seconds if stored else None,
+        start_unix_s=contents.start_unix_s,
+        step_g=contents.step * abs(g_per_value[0]) if contents.step else None,
+        _contents=contents,
+        _columns=indices,
+        _g_per_value=g_per_value,
+        _time=time,
+    )
+
+
+def _choose_channels(
+    path: Path, contents: Contents, roles: Roles, wanted: Sequence[str] | None
+) -> dict[int, str]:
+    """The chosen columns' names by their index, in the order asked for."""
+    titles = [contents.columns[index].name for index in roles.channels]
+    names = {
+        index: f"{title}-{position}"
+        if title and titles.count(title) > 1
+        else title or f"{position}"
+        for position, (index, title) in enumerate(zip(roles.channels, titles, strict=True), 1)
+    }
+    if not names:
+        raise InputError(f"{path} holds time stamps but no channel. Export it again.")
+    listed = ", ".join(list(names.values())[:MAX_CHANNELS])
+    if not wanted and roles.clock_like:
+        raise InputError(
+            f"{path}: column {names[roles.clock_like[0]]} counts up like a clock. "
+            f"Choose the accelerations among {listed} with --channels."
+        )
+    by_word = {str(position): index for position, index in enumerate(names, 1)}
+    by_word = {name.casefold(): index for index, name in names.items()} | by_word
+    chosen = {} if wanted else names
+    for word in wanted or ():
+        exact = (index for index, name in names.items() if name == word and not word.isdigit())
+        index = next(exact, by_word.get(word.strip().casefold()))
+        if index is None:
+            raise InputError(
+                f"{path} has no channel {word!r}. Give --channels positions from 1 to "
+                f"{len(names)}, or names among {listed}."
+            )
+        if index in chosen:
+            raise InputError(f"--channels names channel {names[index]} twice. Name it once.")
+        chosen[index] = names[index]
+    if len(chosen) > MAX_CHANNELS:
+        raise InputError(
+            f"{path} has {len(chosen)} channels, and the limit is {MAX_CHANNELS}. "
+            "Choose some with --channels."
+        )
+    return chosen
+
+
+def _require_one_timeline(path: Path, columns: Sequence[Column], names: Sequence[str]) -> None:
+    first = columns[0]
+    for column, name in zip(columns, names, strict=True):
+        if column.rate_hz != first.rate_hz:
+            difference = f"sample rate ({first.rate_hz} and {column.rate_hz} Hz)"
+        elif column.length != first.length:
+            difference = f"length ({first.length} and {column.length} samples)"
+        else:
+            continue
+        raise InputError(
+            f"{path}: {names[0]} and {name} differ in {difference}. "
+            "Choose channels that were recorded together with --channels."
+        )
+
+
+def _g_per_value(
+    path: Path,
+    contents: Contents,
+    columns: Sequence[Column],
+    names: Sequence[str],
+    options: ReadOptions,
+) -> tuple[float, ...]:
+    if contents.description:
+        if options.scale is not None or options.unit is not None:
+            _warn_once("--scale and --unit are not applied to files that bearingwatch wrote.")
+        return (contents.description.full_scale_g,) * len(columns)
+    stated = [g_per(column.unit) if column.unit else None for column in columns]
+    given = g_per(options.unit or "g") or 1.0
+    for column, name, factor in zip(columns, names, stated, strict=True):
+        if column.unit and factor is None and (options.scale is None or any(stated)):
+            mend = "" if any(stated) else "Pass --scale with the g that one of them stands for. "
+            raise InputError(
+                f"{path}: channel {name} is in {column.unit}, which is no acceleration. "
+                f"{mend}To leave it out, choose the others with --channels."
+            )
+        if factor and options.unit and factor != given:
+            _warn_once(f"--unit {options.unit} is not applied to channels in {column.unit}.")
+    return tuple((options.scale or 1.0) * (factor or given) for factor in stated)
+
+
+def _rate_hz(path: Path, stated_hz: float | None, given_hz: float | None) -> float:
+    if stated_hz is None:
+        if given_hz is None:
+            raise InputError(
+                f"{path} has no time column and states no sample rate. Pass --rate HZ."
+            )
+        return float(given_hz)
+    if not 0 < stated_hz <= MAX_RATE_HZ:
+        raise InputError(
+            f"{path} has a sample rate of {stated_hz:g} Hz. It must be above 0 and at most "
+            f"{MAX_RATE_HZ} Hz: correct the file, or resample it."
+        )
+    if given_hz is not None and not math.isclose(given_hz, stated_hz, rel_tol=1e-4):
+        _warn_once(f"--rate {given_hz:g} is not applied to files that state {stated_hz:g} Hz.")
+    return stated_hz
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)

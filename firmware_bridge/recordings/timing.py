@@ -1,0 +1,161 @@
+"""Finds the columns that are no channels, and the sample rate in a column of time stamps."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings.contents import Column, Contents, Values
+from firmware_bridge.recordings.units import seconds_per
+
+_TIME_NAME = re.compile(
+    r"(?:(?:elapsed|rel(?:ative)?|abs(?:olute)?|sample|date|unix)[\W_]*)?"
+    r"(t|ts|time|times|time[\W_]*stamps?|elapsed|sec|seconds|millis|micros|x_value|zeit|temps|tiempo)"
+    r"(?:[\W_]+\w{1,12})?",
+    re.IGNORECASE,
+)
+_UNIT_IN_NAME = {"sec": "s", "seconds": "s", "millis": "ms", "micros": "us"}
+_COUNTER_NAME = re.compile(
+    r"#|i|n|no\.?|nr\.?|id|idx|index|row|samples?|unnamed: 0"
+    r"|sample[\W_]*(n[or]\.?|num(ber)?|index)",
+    re.IGNORECASE,
+)
+_SLOWEST_UNSTATED_HZ = 200
+"""Stamps without a unit that would mean a lower rate are as likely to be milliseconds."""
+_DRIFT = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """Indices of columns."""
+
+    channels: tuple[int, ...]
+    time: int | None = None
+    clock_like: tuple[int, ...] = ()
+    """Among the channels, but they count up."""
+
+
+def assign_roles(contents: Contents) -> Roles:
+    """Time stamps and row numbers are no channels, and take no position among them.
+
+    A column is one of them if it counts up and either has such a name or leads the table.
+    A name alone is not enough, since `T` is also the tangential axis.
+    """
+    columns = contents.columns
+    if not contents.may_hold_time or len(columns) == 1:
+        return Roles(tuple(range(len(columns))))
+    channels: list[int] = []
+    clock_like, times = [], []
+    for index, column in enumerate(columns):
+        is_time = _is_called_time(column)
+        is_counter = _COUNTER_NAME.fullmatch(column.name or "")
+        head = _head(contents, index)
+        if not _counts_up(head):
+            if is_time and len(column.name or "") > 2 and _is_plainly_time(column):
+                times.append(index)
+            else:
+                channels.append(index)
+        elif is_time:
+            times.append(index)
+        elif channels and not is_counter:
+            channels.append(index)
+            clock_like.append(index)
+        elif not is_counter and np.median(np.diff(head)) != 1:
+            times.append(index)
+    return Roles(tuple(channels), times[-1] if times else None, tuple(clock_like))
+
+
+def _is_called_time(column: Column) -> bool:
+    if column.unit:
+        return seconds_per(column.unit) is not None
+    return bool(_TIME_NAME.fullmatch(column.name or ""))
+
+
+def _is_plainly_time(column: Column) -> bool:
+    return bool(re.fullmatch(r"(?i)time|time[\W_]*stamp|time[\W_]+[mun]?s", column.name or ""))
+
+
+def _head(contents: Contents, index: int) -> Values:
+    return next(contents.read([index]), np.empty((1, 0)))[0]
+
+
+def _counts_up(values: Values) -> bool:
+    """Vibration falls as often as it rises; a clock falls only when it wraps."""
+    rises, falls = np.sum(values[1:] > values[:-1]), np.sum(values[1:] < values[:-1])
+    return bool(rises > 3 + 20 * falls)
+
+
+def roundest(value: float, tolerance: float) -> float:
+    """The number with the fewest digits within a relative `tolerance` of `value`."""
+    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    return next((near for near in candidates if abs(near - value) <= tolerance * value), value)
+
+
+class TimeColumn:
+    """Takes the rate from the first block of stamps, and holds every later block to it.
+
+    Stamps are often rounded more coarsely than one step, so that no two neighbours give the rate.
+    A line fitted through all of them does, and its standard error says how many digits are real.
+    """
+
+    def __init__(self, path: Path, contents: Contents, index: int) -> None:
+        self._path, self._place = path, contents.place
+        column = contents.columns[index]
+        unit = column.unit or _UNIT_IN_NAME.get((column.name or "").lower())
+        head = _head(contents, index)
+        if len(head) < 3 or not np.isfinite(head).all() or np.ptp(head) == 0:
+            raise InputError(f"the time column of {path} does not count up. Pass --rate HZ.")
+        stamps = (head - head[0]).astype(np.float64)
+        rows = np.arange(len(stamps)) - (len(stamps) - 1) / 2
+        self._step = float(rows @ stamps / (rows @ rows))
+        self.check(head, 0)
+        error = np.std(stamps - self._step * rows) / math.sqrt(rows @ rows) / self._step
+        seconds = seconds_per(unit or "s") or 1.0
+        self.rate_hz = roundest(1 / (self._step * seconds), max(3 * float(error), 1e-7))
+        if unit is None and self.rate_hz < _SLOWEST_UNSTATED_HZ:
+            raise InputError(
+                f"the time column of {path} rises by {self._step:.4g} a row and states no unit. "
+                "Pass --rate HZ, or name the unit in the header, as in 'time (ms)'."
+            )
+
+    def check(self, stamps: Values, first_row: int) -> None:
+        """Refuses a step that rounding cannot explain, and a drift away from the rate."""
+        if len(stamps) < 2:
+            return
+        step, tick = abs(self._step), _resolution(stamps)
+        elapsed = (stamps - stamps[0]).astype(np.float64)
+        steps = np.diff(elapsed)
+        longest = max(1.5 * step, 1.01 * tick * math.ceil(step / tick - 0.02))
+        shortest = min(0.5 * step, 0.99 * tick * math.floor(step / tick + 0.02))
+        excess = np.maximum(steps - longest, shortest - steps)
+        if not excess.max() <= 0:
+            row = int(excess.argmax()) + 1
+            usual = np.median(steps) or step
+            problem = f"jumps from {stamps[row - 1]:.15g} to {stamps[row]:.15g}"
+            problem += f", where the usual step is {usual:.4g}"
+        else:
+            drift = elapsed - step * np.arange(len(stamps))
+            if np.ptp(drift) <= tick + step + _DRIFT * elapsed[-1]:
+                return
+            row, problem = int(np.abs(drift - drift.mean()).argmax()), "changes its pace"
+        raise InputError(
+            f"{self._path} is unevenly sampled: at {self._place(first_row + row)} the time "
+            f"{problem}. Split the file there, or pass --rate HZ if only the stamps are wrong."
+        )
+
+
+def _resolution(stamps: Values) -> float:
+    """The last place to which stamps were rounded, at whichever end of the block is coarser."""
+    spacing = float(np.spacing(np.abs(stamps).max()))
+    ticks = [2 * spacing]
+    for end in (stamps[:512], stamps[-512:]):
+        for exponent in range(3, -10, -1):
+            tick = 10.0**exponent
+            multiples = end.astype(np.float64) / tick
+            if np.abs(multiples - np.rint(multiples)).max() <= min(0.25, 1e-6 + 2 * spacing / tick):
+                ticks.append(tick)
+                break
+    return max(ticks)
