@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent.setup import DEFAULT_SECONDS
 from firmware_bridge.source import Floats, SampleBlock
 
 WINDOW = 2048
 """Samples in one analysis window."""
-DEFAULT_SECONDS = 1.0
-MAX_SECONDS = 60.0
 
 
 @dataclass(frozen=True, slots=True)

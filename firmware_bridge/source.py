@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+from firmware_bridge.limits import MAX_CHANNELS as MAX_CHANNELS
+from firmware_bridge.limits import MAX_RATE_HZ as MAX_RATE_HZ
 
-MAX_CHANNELS = 16
-MAX_RATE_HZ = 1_000_000
+Floats: TypeAlias = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,8 +31,8 @@ Settings = TypeVar("Settings")
 class TrainedChannel(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     orders: FaultOrders | None = None
-    quietest_rms_g: float
-    """The low end of the vibration seen while the machine ran."""
+    stopped_below_g: float = 0.0
+    """The RMS under which the machine counts as stopped."""
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,6 +46,20 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     rpm: float | None = None
     """The usual speed."""
     rpm_range: tuple[float, float] | None = None
+
+    def check_input(self, rate_hz: float, channels: int, origin: str) -> None:
+        """Refuse a signal that the models were not trained for."""
+        trained_hz, trained_channels = self.rate_hz, len(self.channels)
+        if abs(rate_hz / trained_hz - 1) > RATE_TOLERANCE:
+            raise InputError(
+                f"the model was trained at a sample rate of {trained_hz:g} Hz, but {origin} gives"
+                f" {rate_hz:g} Hz. Use the same rate, or train a model at this one."
+            )
+        if channels != trained_channels:
+            raise InputError(
+                f"the model was trained on {trained_channels} channel(s), but {origin} gives"
+                f" {channels}. Choose the same channels, or train a model for these."
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,20 +82,6 @@ class Bundle:
     sections: Mapping[str, Section]
     id: str = "unsaved"
     """A digest of the content, set on loading."""
-
-    def check_input(self, rate_hz: float, channels: int, origin: str) -> None:
-        """Refuse a signal that the models were not trained for."""
-        trained_hz, trained_channels = self.scope.rate_hz, len(self.scope.channels)
-        if abs(rate_hz / trained_hz - 1) > RATE_TOLERANCE:
-            raise InputError(
-                f"the model was trained at a sample rate of {trained_hz:g} Hz, but {origin} gives"
-                f" {rate_hz:g} Hz. Use the same rate, or train a model at this one."
-            )
-        if channels != trained_channels:
-            raise InputError(
-                f"the model was trained on {trained_channels} channel(s), but {origin} gives"
-                f" {channels}. Choose the same channels, or train a model for these."
-            )
 
 
 class _Version(msgspec.Struct):

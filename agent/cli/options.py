@@ -1,0 +1,139 @@
+"""Options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.limits import MAX_RATE_HZ
+
+if TYPE_CHECKING:
+    from agent.setup import Setup
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
+
+
+class Number(click.FloatRange):
+    """A float in a range; unlike click's own type it refuses nan and inf."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a usable number.", param, ctx)
+        return number
+
+    def _describe_range(self) -> str:
+        if self.min is None and self.max is None:
+            return ""
+        return super()._describe_range()
+
+
+def reading_options(command: Command) -> Command:
+    """Adds the options for reading recordings; the command gets them as `read: ReadOptions`."""
+
+    @click.option(
+        "--rate",
+        type=Number(0, MAX_RATE_HZ, min_open=True),
+        metavar="HZ",
+        help="Sample rate, for files that do not state it. Overrides a time column.",
+    )
+    @click.option(
+        "--scale",
+        type=Number(0, min_open=True),
+        metavar="X",
+        help="File value times X is acceleration. WAV and FLAC values run from -1 to 1.",
+    )
+    @click.option("--unit", type=click.Choice(["g", "m/s2"]), help="Unit of the scaled values.")
+    @click.option("--channels", metavar="1,3", help="Channels to use: positions from 1, or names.")
+    @functools.wraps(command)
+    def wrapped(
+        rate: float | None, scale: float | None, unit: Any, channels: str | None, **others: Any
+    ) -> None:
+        from firmware_bridge.recordings import ReadOptions
+
+        chosen = None if channels is None else tuple(name.strip() for name in channels.split(","))
+        command(read=ReadOptions(rate_hz=rate, scale=scale, unit=unit, channels=chosen), **others)
+
+    return wrapped
+
+
+def machine_options(command: Command) -> Command:
+    """Adds the options that describe the machine; the command gets them as `setup: Setup`."""
+    from agent.setup import MAX_RPM, MAX_SECONDS
+    from agent.verdict.zones import ZONE_LIMITS_MM_S
+
+    @click.option("--rpm", type=Number(0, MAX_RPM, min_open=True), metavar="N", help="Shaft speed.")
+    @click.option("--bearing", metavar="NAME", help="A bearing from the catalogue, such as 6205.")
+    @click.option(
+        "--orders",
+        metavar="BPFO,BPFI,BSF,FTF",
+        help="Fault frequencies per turn of the shaft (BSF, not twice BSF).",
+    )
+    @click.option(
+        "--seconds",
+        type=Number(0, MAX_SECONDS, min_open=True),
+        metavar="S",
+        help="Length of one measurement. Default: 1, or the model's.",
+    )
+    @click.option(
+        "--iso-class",
+        type=click.Choice(list(ZONE_LIMITS_MM_S)),
+        help="Machine size and support, for the ISO 20816-3 zones.",
+    )
+    @click.option(
+        "--stopped-below",
+        type=Number(0),
+        metavar="G",
+        help="RMS in g under which the machine counts as stopped.",
+    )
+    @functools.wraps(command)
+    def wrapped(
+        rpm: float | None,
+        bearing: str | None,
+        orders: str | None,
+        seconds: float | None,
+        iso_class: Any,
+        stopped_below: float | None,
+        **others: Any,
+    ) -> None:
+        setup = _setup(
+            rpm, bearing, orders, seconds, ZONE_LIMITS_MM_S.get(iso_class), stopped_below
+        )
+        command(setup=setup, **others)
+
+    return wrapped
+
+
+def _setup(
+    rpm: float | None,
+    bearing: str | None,
+    orders: str | None,
+    seconds: float | None,
+    zone_limits_mm_s: tuple[float, float, float] | None,
+    stopped_below_g: float | None,
+) -> "Setup":
+    from agent.bearings import catalogue_orders, parse_orders
+    from agent.setup import ChannelSetup, Setup, Thresholds
+
+    fault_orders = None
+    if bearing is not None and orders is not None:
+        raise InputError("--bearing and --orders both give the fault frequencies. Pass only one.")
+    if bearing is not None:
+        fault_orders = catalogue_orders(bearing)
+    if orders is not None:
+        fault_orders = parse_orders(orders)
+    return Setup(
+        every_channel=ChannelSetup(
+            orders=fault_orders, thresholds=Thresholds(stopped_below_g=stopped_below_g)
+        ),
+        rpm=rpm,
+        seconds=seconds,
+        zone_limits_mm_s=zone_limits_mm_s,
+    )

@@ -1,0 +1,156 @@
+"""Whether a channel's signal can be judged: the sensor's own faults, and a machine at rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from agent.dsp.overall import Overall
+from agent.measurements import Measurement
+from agent.readings import SensorStatus
+from firmware_bridge.source import Floats
+
+MIN_RATE_HZ = 3000.0
+"""Damage rings resonances above 1 kHz; a slower sensor cannot see it."""
+DEFAULT_STOPPED_BELOW_G = 0.01
+STOPPED_BELOW_RPM = 10.0
+_MAX_PLAUSIBLE_G = 1e6
+_STUCK_PARTS = 8
+_REPEAT_SAMPLES = 128
+_CLIPPED_SAMPLES = 5
+_DETACHED_RATIO = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something other than a sound sensor on a running machine.
+
+    `level` replaces the bearing's verdict; where it is None, the signal is judged all the same.
+    """
+
+    level: Literal["unknown", "stopped"] | None
+    sensor: SensorStatus
+    reason: str
+    advice: str
+
+
+def inspect_channels(
+    measurement: Measurement,
+    figures: Sequence[Overall],
+    floors_g: Sequence[float],
+    *,
+    live: bool = False,
+    speed_is_measured: bool = False,
+) -> list[Finding | None]:
+    """One entry a channel; `floors_g` is the RMS under which each counts as still."""
+    activity = [
+        channel.rms_g / floor if floor else float("inf")
+        for channel, floor in zip(figures, floors_g, strict=True)
+    ]
+    busiest = max((value for value in activity if value < float("inf")), default=0.0)
+    findings = []
+    for index, channel in enumerate(figures):
+        finding = _unusable(channel, measurement.rate_hz) or _stopped_shaft(measurement.rpm)
+        if finding is None and activity[index] < 1:
+            others_run = busiest > max(_DETACHED_RATIO * activity[index], _DETACHED_RATIO / 2)
+            shaft_turns = speed_is_measured and measurement.rpm is not None
+            finding = _still(channel, floors_g[index], others_run, shaft_turns)
+        samples = measurement.samples_g[index]
+        findings.append(finding or _frozen(samples, live) or _clipping(samples, channel))
+    return findings
+
+
+def _unusable(channel: Overall, rate_hz: float) -> Finding | None:
+    if channel.lowest_g == channel.highest_g:
+        return Finding(
+            "unknown",
+            "failure",
+            f"flat signal: every sample is {channel.lowest_g:.4g} g",
+            "Check the sensor's cable and power.",
+        )
+    if not channel.peak_g < _MAX_PLAUSIBLE_G:
+        return Finding(
+            "unknown",
+            "out_of_spec",
+            f"a peak of {channel.peak_g:.3g} g is no real acceleration",
+            "Check the scale and the unit.",
+        )
+    if rate_hz < MIN_RATE_HZ:
+        return Finding(
+            "unknown",
+            "out_of_spec",
+            f"a sample rate of {rate_hz:.0f} Hz is too low to see bearing damage",
+            f"Sample at {MIN_RATE_HZ:.0f} Hz at the least, and better above 10 kHz.",
+        )
+    return None
+
+
+def _stopped_shaft(rpm: float | None) -> Finding | None:
+    if rpm is None or rpm >= STOPPED_BELOW_RPM:
+        return None
+    return Finding("stopped", "ok", f"the shaft stands still ({rpm:.0f} rpm)", "Nothing to do.")
+
+
+def _still(channel: Overall, floor_g: float, others_run: bool, shaft_turns: bool) -> Finding:
+    reason = f"vibration of {channel.rms_g:.2g} g RMS is under the floor of {floor_g:.2g} g"
+    if others_run:
+        return Finding(
+            "unknown",
+            "maintenance",
+            f"{reason}, though other channels show the machine running",
+            "Check that this sensor is still fixed to the machine.",
+        )
+    if shaft_turns:
+        return Finding(
+            "unknown",
+            "maintenance",
+            f"{reason}, though the drive reports a turning shaft",
+            "Check that the sensor is still fixed to the machine, or lower stopped_below_g.",
+        )
+    return Finding(
+        "stopped",
+        "ok",
+        reason,
+        "If the machine is running, check the sensor's mounting and scale.",
+    )
+
+
+def _frozen(samples_g: Floats, live: bool) -> Finding | None:
+    """Noise never holds one value for long, and never repeats itself exactly."""
+    parts = samples_g[: samples_g.size // _STUCK_PARTS * _STUCK_PARTS].reshape(_STUCK_PARTS, -1)
+    varies = (parts != parts[:, :1]).any(axis=1)
+    if not varies.all():
+        return Finding(
+            "unknown",
+            "failure",
+            f"the signal sticks at {parts[varies.argmin(), 0]:.4g} g",
+            "Check the sensor's cable for a loose contact.",
+        )
+    tail = samples_g[-_REPEAT_SAMPLES:]
+    if live and len(set(tail.tolist())) > 4 and tail.tobytes() in samples_g[:-1].tobytes():
+        return Finding(
+            "unknown",
+            "failure",
+            "the sensor sends the same samples over and over",
+            "Switch the sensor off and on, and check its firmware.",
+        )
+    return None
+
+
+def _clipping(samples_g: Floats, channel: Overall) -> Finding | None:
+    """Vibration thins out toward its extremes; samples pile up there only at a range limit."""
+    margin_g = 0.02 * (channel.highest_g - channel.lowest_g)
+    for limit_g in (channel.highest_g, channel.lowest_g):
+        piled = int(np.count_nonzero(samples_g == np.float32(limit_g)))
+        if piled < _CLIPPED_SAMPLES:
+            continue
+        distance_g = np.abs(samples_g[samples_g != np.float32(limit_g)] - np.float32(limit_g))
+        if piled > np.count_nonzero(distance_g <= max(margin_g, 1.5 * float(distance_g.min()))):
+            return Finding(
+                None,
+                "out_of_spec",
+                f"the signal clips at {limit_g:.3g} g",
+                "Levels may be understated. Choose a wider range, or a less sensitive sensor.",
+            )
+    return None

@@ -1,0 +1,83 @@
+"""Whether the shaft speed allows a verdict."""
+
+from dataclasses import dataclass
+
+from agent.measurements import Measurement
+from agent.readings import Event
+
+RAMP_SHARE = 0.03
+"""A speed that moves more than this within a measurement smears every fault line."""
+LEARNED_MARGIN = 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class SpeedLimit:
+    """Why health cannot be measured at this speed."""
+
+    reason: str
+    advice: str = ""
+    name: str | None = None
+    """Its name in events; None for what passes too quickly to tell."""
+    allows_diagnosis: bool = False
+
+
+def is_ramp(measurement: Measurement, previous: Measurement | None) -> bool:
+    """A drive may report only once a measurement, so a step from the one before counts too."""
+    if measurement.rpm is None:
+        return False
+    step = 0.0
+    if previous and previous.rpm is not None and measurement.offset_s > previous.offset_s:
+        step = abs(measurement.rpm - previous.rpm)
+    return measurement.rpm_change > RAMP_SHARE or step > RAMP_SHARE * measurement.rpm
+
+
+class SpeedWatch:
+    def __init__(self, speed_is_measured: bool) -> None:
+        self._speed_is_measured = speed_is_measured
+        self._previous: Measurement | None = None
+        self._told = "ok"
+
+    def limit(
+        self,
+        measurement: Measurement,
+        learned_rpm: tuple[float, float] | None,
+        problem: str | None,
+    ) -> SpeedLimit | None:
+        rpm, previous, self._previous = measurement.rpm, self._previous, measurement
+        if rpm is None and self._speed_is_measured:
+            return SpeedLimit(
+                f"diagnosis is suspended: {problem or 'the shaft speed is not known'}",
+                "Check what publishes on machine.speed_topic, and machine.speed_scale.",
+                "missing",
+            )
+        if is_ramp(measurement, previous):
+            return SpeedLimit("the speed is changing")
+        if rpm is None or learned_rpm is None:
+            return None
+        low, high = learned_rpm
+        if low * (1 - LEARNED_MARGIN) <= rpm <= high * (1 + LEARNED_MARGIN):
+            return None
+        learned = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f} to {high:.0f}"
+        return SpeedLimit(
+            f"{rpm:.0f} rpm is outside the speeds that the model learned ({learned} rpm)",
+            "If the machine is meant to run at this speed, learn a baseline that covers it.",
+            "unlearned",
+            allows_diagnosis=True,
+        )
+
+    def change(self, limit: SpeedLimit | None) -> list[Event]:
+        """The event of a lasting limit that begins or ends."""
+        name = "ok" if limit is None else limit.name
+        if name is None or name == self._told:
+            return []
+        previous, self._told = self._told, name
+        return [
+            Event(
+                channel=None,
+                kind="speed",
+                previous=previous,
+                to=name,
+                evidence=limit.reason if limit else "the shaft speed allows verdicts again",
+                advice=limit.advice if limit else "Nothing to do.",
+            )
+        ]
