@@ -14,6 +14,7 @@ Orders: TypeAlias = tuple[float, float, float, float]
 """BPFO, BPFI, BSF and FTF per turn of the shaft."""
 
 BLOCK_SAMPLES = 65_536
+MAX_COLUMNS = 256
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -53,6 +54,10 @@ class Contents:
     """Where a user finds the sample with this index."""
     may_hold_time: bool = True
     """A column may be time stamps or row numbers."""
+    glimpse: Values | None = None
+    """A few consecutive samples of every column, where they are at hand anyway."""
+    unit: str | None = None
+    """Of the channels that state none of their own."""
     step: float | None = None
     """Value of one integer code."""
     rpm: float | None = None

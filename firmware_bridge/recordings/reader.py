@@ -13,7 +13,7 @@ from firmware_bridge.errors import InputError
 from firmware_bridge.recordings import formats
 from firmware_bridge.recordings.contents import Column, Contents, Orders
 from firmware_bridge.recordings.timing import Roles, TimeColumn, assign_roles
-from firmware_bridge.recordings.units import g_per
+from firmware_bridge.recordings.units import COUNTS, g_per
 from firmware_bridge.source import MAX_CHANNELS, MAX_RATE_HZ, Floats, SampleBlock
 
 log = logging.getLogger(__name__)
@@ -114,10 +114,8 @@ def open_recording(path: Path | str, options: ReadOptions = ReadOptions()) -> Re
         rate_hz, indices, time = columns[0].rate_hz, tuple(names), None
         if rate_hz is None and options.rate_hz is None and roles.time is not None:
             time = TimeColumn(path, contents, roles.time)
-            _require_one_timeline(
-                path, [Column(length=c.length) for c in (columns[0], contents.columns[roles.time])],
-                [names[indices[0]], "the time column"],
-            )  # fmt: skip
+            stamps = contents.columns[roles.time]
+            _require_one_timeline(path, [columns[0], stamps], [names[indices[0]], "the time"])
             rate_hz, indices = time.rate_hz, (*indices, roles.time)
     stored = contents.description
     return Recording(
@@ -160,7 +158,7 @@ def _choose_channels(
     chosen = {} if wanted else names
     for word in wanted or ():
         exact = (index for index, name in names.items() if name == word and not word.isdigit())
-        index = next(exact, by_word.get(word.strip().casefold()))
+        index = next(exact, by_word.get(" ".join(word.split()).casefold()))
         if index is None:
             raise InputError(
                 f"{path} has no channel {word!r}. Give --channels positions from 1 to "
@@ -203,17 +201,21 @@ def _g_per_value(
         if options.scale is not None or options.unit is not None:
             _warn_once("--scale and --unit are not applied to files that bearingwatch wrote.")
         return (contents.description.full_scale_g,) * len(columns)
-    stated = [g_per(column.unit) if column.unit else None for column in columns]
+    units = [
+        contents.unit or column.unit if column.unit in {None, COUNTS} else column.unit
+        for column in columns
+    ]
+    stated = [g_per(unit or "") for unit in units]
     given = g_per(options.unit or "g") or 1.0
-    for column, name, factor in zip(columns, names, stated, strict=True):
-        if column.unit and factor is None and (options.scale is None or any(stated)):
-            mend = "" if any(stated) else "Pass --scale with the g that one of them stands for. "
+    for unit, name, factor in zip(units, names, stated, strict=True):
+        if unit and factor is None and (options.scale is None or any(stated)):
+            mend = "" if any(stated) else "Pass --scale X, where value times X is in g. "
             raise InputError(
-                f"{path}: channel {name} is in {column.unit}, which is no acceleration. "
+                f"{path}: channel {name} is in {unit}, which is no acceleration. "
                 f"{mend}To leave it out, choose the others with --channels."
             )
         if factor and options.unit and factor != given:
-            _warn_once(f"--unit {options.unit} is not applied to channels in {column.unit}.")
+            _warn_once(f"--unit {options.unit} is not applied to channels in {unit}.")
     return tuple((options.scale or 1.0) * (factor or given) for factor in stated)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings.contents import Column, Contents, Values
-from firmware_bridge.recordings.units import seconds_per
+from firmware_bridge.recordings.units import COUNTS, seconds_per
 
 _TIME_NAME = re.compile(
     r"(?:(?:elapsed|rel(?:ative)?|abs(?:olute)?|sample|date|unix)[\W_]*)?"
@@ -48,47 +48,54 @@ def assign_roles(contents: Contents) -> Roles:
     if not contents.may_hold_time or len(columns) == 1:
         return Roles(tuple(range(len(columns))))
     channels: list[int] = []
-    clock_like, times = [], []
+    clock_like: list[int] = []
+    times: list[int] = []
     for index, column in enumerate(columns):
-        is_time = _is_called_time(column)
-        is_counter = _COUNTER_NAME.fullmatch(column.name or "")
-        head = _head(contents, index)
-        if not _counts_up(head):
-            if is_time and len(column.name or "") > 2 and _is_plainly_time(column):
-                times.append(index)
-            else:
-                channels.append(index)
+        name = column.name or ""
+        is_time = _time_unit(column) is not None or (
+            column.unit in {None, COUNTS} and _TIME_NAME.fullmatch(name)
+        )
+        head = _head_if_counting_up(contents, index)
+        if head is None:
+            is_plainly_time = _time_unit(column) or name.lower() in {"time", "timestamp"}
+            (times if is_time and is_plainly_time else channels).append(index)
         elif is_time:
             times.append(index)
-        elif channels and not is_counter:
+        elif _COUNTER_NAME.fullmatch(name):
+            continue
+        elif channels:
             channels.append(index)
             clock_like.append(index)
-        elif not is_counter and np.median(np.diff(head)) != 1:
+        elif np.median(np.diff(head)) != 1:
             times.append(index)
     return Roles(tuple(channels), times[-1] if times else None, tuple(clock_like))
 
 
-def _is_called_time(column: Column) -> bool:
-    if column.unit:
-        return seconds_per(column.unit) is not None
-    return bool(_TIME_NAME.fullmatch(column.name or ""))
-
-
-def _is_plainly_time(column: Column) -> bool:
-    return bool(re.fullmatch(r"(?i)time|time[\W_]*stamp|time[\W_]+[mun]?s", column.name or ""))
+def _time_unit(column: Column) -> float | None:
+    """In seconds."""
+    named = _UNIT_IN_NAME.get((column.name or "").lower(), "")
+    return seconds_per(column.unit or "") or seconds_per(named)
 
 
 def _head(contents: Contents, index: int) -> Values:
-    return next(contents.read([index]), np.empty((1, 0)))[0]
+    return next(contents.read([index]), np.empty(0)).ravel()
 
 
-def _counts_up(values: Values) -> bool:
+def _head_if_counting_up(contents: Contents, index: int) -> Values | None:
     """Vibration falls as often as it rises; a clock falls only when it wraps."""
-    rises, falls = np.sum(values[1:] > values[:-1]), np.sum(values[1:] < values[:-1])
-    return bool(rises > 3 + 20 * falls)
+    if contents.glimpse is not None and np.sum(np.diff(contents.glimpse[index]) < 0) > 1:
+        return None
+    head = _head(contents, index)
+    rises, falls = np.sum(head[1:] > head[:-1]), np.sum(head[1:] < head[:-1])
+    return head if rises > 3 + 20 * falls else None
 
 
-def roundest(value: float, tolerance: float) -> float:
+def rate_from_interval(interval_s: float) -> float | None:
+    """Files keep the interval to as few as six digits: 1.52588e-05 s stands for 65,536 Hz."""
+    return _roundest(1 / interval_s, 5e-6) if interval_s > 0 else None
+
+
+def _roundest(value: float, tolerance: float) -> float:
     """The number with the fewest digits within a relative `tolerance` of `value`."""
     candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next((near for near in candidates if abs(near - value) <= tolerance * value), value)
@@ -103,8 +110,7 @@ class TimeColumn:
 
     def __init__(self, path: Path, contents: Contents, index: int) -> None:
         self._path, self._place = path, contents.place
-        column = contents.columns[index]
-        unit = column.unit or _UNIT_IN_NAME.get((column.name or "").lower())
+        unit_s = _time_unit(contents.columns[index])
         head = _head(contents, index)
         if len(head) < 3 or not np.isfinite(head).all() or np.ptp(head) == 0:
             raise InputError(f"the time column of {path} does not count up. Pass --rate HZ.")
@@ -113,9 +119,9 @@ class TimeColumn:
         self._step = float(rows @ stamps / (rows @ rows))
         self.check(head, 0)
         error = np.std(stamps - self._step * rows) / math.sqrt(rows @ rows) / self._step
-        seconds = seconds_per(unit or "s") or 1.0
-        self.rate_hz = roundest(1 / (self._step * seconds), max(3 * float(error), 1e-7))
-        if unit is None and self.rate_hz < _SLOWEST_UNSTATED_HZ:
+        rate_hz = 1 / (self._step * (unit_s or 1.0))
+        self.rate_hz = _roundest(rate_hz, max(3 * float(error), 1e-7))
+        if unit_s is None and self.rate_hz < _SLOWEST_UNSTATED_HZ:
             raise InputError(
                 f"the time column of {path} rises by {self._step:.4g} a row and states no unit. "
                 "Pass --rate HZ, or name the unit in the header, as in 'time (ms)'."

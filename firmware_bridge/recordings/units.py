@@ -31,7 +31,8 @@ _SPELLINGS = {
 }
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]([^()\[\]]*)[)\]]")
 _NAME_SEPARATOR = re.compile(r"\s+in\s+|[\s_/,]+")
-_NOT_UNITS_IN_NAMES = {"v", "n", "m", "in", "ma", "raw", "adc", "bar", "min"}
+_SPEAKS_OF_TIME = re.compile(r"(?i)^ts?[\W_]|time|elapsed|zeit|temps|tiempo")
+_NOT_UNITS_IN_NAMES = {"v", "n", "m", "in", "ma", "raw", "adc", "bar"}
 """`de_v` is as likely to be vertical as volts, and `pump_in` is an inlet."""
 
 
@@ -71,7 +72,9 @@ def split_title(title: str) -> tuple[str | None, str | None]:
         return match[1] or None, match[2]
     for separator in _NAME_SEPARATOR.finditer(title):
         ending = title[separator.end() :]
-        is_doubtful = ending in _NOT_UNITS_IN_NAMES or (separator[0] == "_" and ending == "V")
-        if is_unit(ending) and not is_doubtful:
+        if seconds_per(ending):
+            if _SPEAKS_OF_TIME.search(title):
+                return title, ending
+        elif is_unit(ending) and ending.lower() not in _NOT_UNITS_IN_NAMES:
             return title, ending
     return title or None, None

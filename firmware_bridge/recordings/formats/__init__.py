@@ -8,6 +8,8 @@ from pathlib import Path
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings.contents import Contents
 
+MAX_UNSTREAMED_BYTES = 1_000_000_000
+
 _MODULES = {
     ".wav": "audio",
     ".wave": "audio",
@@ -37,6 +39,14 @@ def describe(path: Path) -> Contents:
         module = import_module(f"{__name__}.{_MODULES.get(path.suffix.lower(), 'text')}")
         contents: Contents = module.describe(path)
     return contents
+
+
+def require_loadable(path: Path, mend: str) -> None:
+    """For the formats whose library takes a file in whole."""
+    if path.stat().st_size > MAX_UNSTREAMED_BYTES:
+        raise InputError(
+            f"{path} is over {MAX_UNSTREAMED_BYTES // 10**9} GB, the limit for its format. {mend}."
+        )
 
 
 @contextmanager

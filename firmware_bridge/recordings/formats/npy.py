@@ -1,0 +1,77 @@
+"""NumPy's .npy and .npz. numpy parses the header; the data is read a block at a time."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings.contents import BLOCK_SAMPLES, Contents, Values
+from firmware_bridge.recordings.formats.variables import Variable, describe_variables
+
+
+def describe(path: Path) -> Contents:
+    members: list[str | None] = [None]
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if name.endswith(".npy")]
+    return describe_variables(path, [v for member in members for v in _variables(path, member)])
+
+
+@contextmanager
+def _open(path: Path, member: str | None) -> Iterator[IO[bytes]]:
+    if member is None:
+        with path.open("rb") as file:
+            yield file
+    else:
+        with zipfile.ZipFile(path) as archive, archive.open(member) as file:
+            yield file
+
+
+def _variables(path: Path, member: str | None) -> list[Variable]:
+    with _open(path, member) as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        offset = file.tell()
+    if dtype.hasobject:
+        if member:
+            return []
+        raise InputError(f"{path} holds pickled objects. Save a plain array of numbers instead.")
+    shape = tuple(size for size in (shape[::-1] if is_fortran else shape) if size != 1)
+    if dtype.names:
+        return [
+            Variable(field, shape, dtype[field], _Array(path, member, offset, shape, dtype, field))
+            for field in dtype.names
+        ]
+    name = member and member.removesuffix(".npy")
+    return [Variable(name, shape, dtype, _Array(path, member, offset, shape, dtype, None))]
+
+
+@dataclass(frozen=True, slots=True)
+class _Array:
+    """An array in C order, `offset` bytes into the file."""
+
+    path: Path
+    member: str | None
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    field: str | None
+
+    def __call__(self, series: int) -> Iterator[Values]:
+        rows, columns = (*self.shape, 1, 1)[:2]
+        is_interleaved = rows >= columns
+        length, stride = (rows, columns) if is_interleaved else (columns, 1)
+        first, skipped = (series, 0) if is_interleaved else (0, series * length)
+        with _open(self.path, self.member) as file:
+            file.seek(self.offset + skipped * self.dtype.itemsize)
+            for start in range(0, length, BLOCK_SAMPLES):
+                count = min(BLOCK_SAMPLES, length - start) * stride
+                block = np.frombuffer(file.read(count * self.dtype.itemsize), self.dtype, count)
+                yield (block[self.field] if self.field else block)[first::stride].copy()

@@ -1,0 +1,163 @@
+"""Works out from the top of a text file how its table is laid out.
+
+The lines at the end of that stretch are data, whatever the file begins with. They show the
+delimiter and what each column holds. The table starts at the first line that looks like them,
+and whatever stands above it is titles, names and units.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings.contents import MAX_COLUMNS
+
+Kind: TypeAlias = Literal["number", "clock", "text", "empty"]
+Row: TypeAlias = list[str]
+
+CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)(?!\d|[:.,]\d)")
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*(?<!,)|[.,]\d+)([eE][-+]?\d+)?")
+_MISSING = re.compile(r"(?i)|[-+]?(nan|inf\w*)|n/?a|null|none|-+|\?|#[\w/]+[!?]?")
+_DELIMITERS = ("\t", ";", ",", "|", None)
+_SAMPLE_ROWS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    delimiter: str | None
+    """None for runs of blanks."""
+    decimal_comma: bool
+    kinds: tuple[Kind, ...]
+    first_line: int
+    """Index of the first line of data."""
+    preamble: list[Row]
+    sample: list[Row]
+    """Some rows of data."""
+
+
+def split(line: str, delimiter: str | None) -> Row:
+    """The cells of a line, without the empty ones at its end."""
+    if '"' in line:
+        line = line.rstrip("\n") if delimiter else " ".join(line.split())
+        cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
+    else:
+        cells = line.split(delimiter)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def is_blank(line: str) -> bool:
+    """Also true of a comment, and of an empty row as a spreadsheet saves it."""
+    text = line.strip(' \t\n\x1a\ufeff,;|"')
+    return not text or (text[0] == "#" and not re.match(r"#[A-Z/0]+[!?]|#N/A", text))
+
+
+def find_layout(path: Path, lines: Sequence[str]) -> Layout:
+    filled = [line for line in lines if not is_blank(line)]
+    tail = filled[max(len(filled) // 2, len(filled) - _SAMPLE_ROWS) :]
+    delimiter = _find_delimiter(tail, filled)
+    sample = [split(line, delimiter) for line in tail]
+    counted = Counter(map(_kinds, sample))
+    kinds = max(counted, key=lambda kinds: counted[kinds] * ("number" in kinds), default=())
+    if "number" not in kinds:
+        raise InputError(
+            f"{path} holds no table of numbers in its first {len(lines)} lines. "
+            "Export the time waveform with one column for each channel."
+        )
+    if len(kinds) > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has {len(kinds)} columns. Save it with one column for each channel "
+            "and one row for each sample."
+        )
+    sample = [row for row in sample if _kinds(row) == kinds]
+    numbers = [c for row in sample for c, kind in zip(row, kinds, strict=True) if kind == "number"]
+    decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
+    _refuse_thousands(path, numbers, "," if decimal_comma else ".")
+
+    preamble: list[Row] = []
+    for index, line in enumerate(lines):
+        row = split(line.lstrip("#% ") if line.startswith(("#", "%")) else line, delimiter)
+        is_data = not is_blank(line) and _is_data(row, kinds)
+        if is_data and not _are_column_numbers(row, numbers):
+            return Layout(delimiter, decimal_comma, kinds, index, preamble, sample)
+        if row:
+            preamble.append(row)
+    return Layout(delimiter, decimal_comma, kinds, len(lines), preamble, sample)
+
+
+def _kinds(row: Row) -> tuple[Kind, ...]:
+    return tuple(map(_kind, row))
+
+
+def _kind(cell: str) -> Kind:
+    if _NUMBER.fullmatch(cell) and cell.count(".") < 2:
+        return "number"
+    if not cell:
+        return "empty"
+    return "clock" if len(cell) < 40 and CLOCK.search(cell) else "text"
+
+
+def _find_delimiter(tail: Sequence[str], lines: Sequence[str]) -> str | None:
+    """The one that yields the most numbers and the least else."""
+
+    def score(delimiter: str | None) -> float:
+        kinds = [kind for line in tail for kind in _kinds(split(line, delimiter))]
+        return kinds.count("number") + kinds.count("clock") - 0.01 * kinds.count("text")
+
+    used = [d for d in _DELIMITERS if d is None or 2 * sum(d in line for line in tail) > len(tail)]
+    if used[0] in {"\t", ";"} and score(used[0]) > 0:
+        return used[0]
+    best = max(used, key=score) if len(used) > 1 else None
+    return None if best == "," and _is_one_column_with_decimal_commas(lines) else best
+
+
+def _is_one_column_with_decimal_commas(lines: Sequence[str]) -> bool:
+    """`0,065` and `-0,5` are no pairs of integers."""
+    data = lines[len(lines) // 2 :]
+    pairs = [re.fullmatch(r"\s*([-+]?\d+)(?:,(\d+))?([eE][-+]?\d+)?\s*", line) for line in data]
+    return 2 * sum(map(bool, pairs)) > len(data) and any(
+        pair and (pair[1] == "-0" or pair[3] or re.match(r"0\d", pair[2] or "")) for pair in pairs
+    )
+
+
+def _refuse_thousands(path: Path, numbers: Sequence[str], mark: str) -> None:
+    """Beside 850 and 990, a 1,020 is more likely to be a thousand and twenty than 1.02."""
+    marked = [cell for cell in numbers if mark in cell]
+    if (
+        marked
+        and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
+        and any(re.fullmatch(r"-[1-9]\d\d", cell) for cell in numbers)
+    ):
+        raise InputError(
+            f"{path}: in {marked[0]!r}, the {mark!r} may mark decimals or thousands. "
+            "Save the numbers without thousands separators."
+        )
+
+
+def _is_data(row: Row, kinds: Sequence[Kind]) -> bool:
+    """A damaged first row counts as data too, so that it is reported and not taken for names."""
+    found = _kinds(row)
+    pairs = list(zip(row, found, kinds, strict=False))
+    expected = [(cell, kind == wanted) for cell, kind, wanted in pairs if wanted != "text"]
+    if found == tuple(kinds):
+        return True
+    if len(row) != len(kinds):
+        return len(row) > 1 and all(kind in {"number", "empty"} for kind in found)
+    fitting = sum(fits for _, fits in expected)
+    if all(fits or _MISSING.fullmatch(cell) for cell, fits in expected):
+        return fitting > 0 or all(cell.lower() == "nan" for cell in row)
+    return found[0] == kinds[0] != "text" and 2 * fitting >= len(expected)
+
+
+def _are_column_numbers(row: Row, numbers: Sequence[str]) -> bool:
+    """A header of 0,1,2 (as pandas writes it) or 1,2,3 above numbers that are not whole."""
+    cells = row if row[0] else row[1:]
+    counts = any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+    is_lone_zero = len(row) == 1
+    return counts and not is_lone_zero and not all(n.lstrip("-").isdigit() for n in numbers)

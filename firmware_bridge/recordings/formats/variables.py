@@ -1,0 +1,98 @@
+"""Finds the recording among the named arrays of a NumPy or MATLAB file."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings.contents import (
+    MAX_COLUMNS,
+    Column,
+    Contents,
+    Values,
+    side_by_side,
+)
+from firmware_bridge.recordings.timing import rate_from_interval
+from firmware_bridge.recordings.units import COUNTS, split_title
+
+_RATE_NAMES = (r"(fs|sr|sampl(e|ing)_?(rate|freq(uency)?))(_?hz)?", r"rate(_hz)?")
+"""In order of trust: beside `fs`, a `rate` is likely to be the shaft's."""
+_LONGEST_SETTING = 64
+"""Shorter arrays beside longer ones are settings, such as a sensitivity for each channel."""
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str | None
+    """With dots for the fields of a struct."""
+    shape: tuple[int, ...]
+    """Without axes of length 1. Time runs along the longer axis."""
+    dtype: np.dtype[Any]
+    series: Callable[[int], Iterator[Values]]
+    """Streams one channel."""
+
+
+def describe_variables(path: Path, variables: Sequence[Variable]) -> Contents:
+    numeric = [variable for variable in variables if variable.dtype.kind in "fiu"]
+    arrays = [variable for variable in numeric if len(variable.shape) in {1, 2}]
+    arrays = [array for array in arrays if max(array.shape) > _LONGEST_SETTING] or arrays
+    if not arrays:
+        found = ", ".join(f"{v.name or 'an array'} of {v.dtype} {v.shape}" for v in variables[:8])
+        raise InputError(
+            f"{path} holds no time history (found: {found or 'nothing'}). "
+            "Save real numbers as a vector, or as a matrix of samples and channels."
+        )
+    scalars = [variable for variable in numeric if not variable.shape]
+    rate_hz = next(filter(None, (_scalar(scalars, name) for name in _RATE_NAMES)), None)
+    if rate_hz is None and (interval_s := _scalar(scalars, "dt")):
+        rate_hz = rate_from_interval(interval_s)
+    unit = _unit(variables)
+
+    columns, sources = [], []
+    for array in arrays:
+        length = max(array.shape)
+        width = math.prod(array.shape) // length if length else 1
+        if width > MAX_COLUMNS:
+            raise InputError(
+                f"{path}: an array of shape {array.shape} has too many rows and columns for "
+                "either to be channels. Save one unbroken time history for each channel."
+            )
+        name, own_unit = split_title(array.name or "")
+        if len(arrays) == 1 and (width > 1 or name == "arr_0"):
+            name = None
+        for series in range(width):
+            columns.append(
+                Column(
+                    f"{name}-{series + 1}" if name and width > 1 else name,
+                    own_unit or (COUNTS if array.dtype.kind != "f" else None),
+                    rate_hz,
+                    length,
+                )
+            )
+            sources.append((array, series))
+
+    def read(indices: Sequence[int]) -> Iterator[Values]:
+        chosen = [sources[index] for index in indices]
+        return side_by_side([array.series(series) for array, series in chosen])
+
+    return Contents(tuple(columns), read, unit=unit, rpm=_scalar(scalars, ".*rpm"))
+
+
+def _named(variables: Sequence[Variable], pattern: str) -> list[Variable]:
+    return [v for v in variables if re.fullmatch(rf"(?i)(.*\.)?(?:{pattern})", v.name or "")]
+
+
+def _scalar(scalars: Sequence[Variable], pattern: str) -> float | None:
+    """The positive value of the variables so named, if they agree."""
+    values = {float(next(scalar.series(0))[0]) for scalar in _named(scalars, pattern)}
+    return values.pop() if len(values) == 1 and 0 < min(values) < math.inf else None
+
+
+def _unit(variables: Sequence[Variable]) -> str | None:
+    texts = [v for v in _named(variables, "units?") if v.dtype.kind == "U" and not v.shape]
+    return " or ".join(sorted({str(next(text.series(0))[0]) for text in texts})) or None
