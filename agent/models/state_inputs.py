@@ -1,0 +1,121 @@
+"""What the state encoder sees: one row of numbers for each channel of a measurement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.bearings import FaultOrders
+from agent.dsp.envelope import Envelope
+from agent.measurements import WINDOW, Measurement
+from agent.signals import Signals
+from firmware_bridge.source import Floats
+
+InputKind: TypeAlias = Literal["time", "spectrum", "fault_orders", "shaft_orders"]
+"""The last two are the envelope input, with and without a known bearing."""
+
+ENVELOPE_KINDS = ("fault_orders", "shaft_orders")
+PAPER_WIDTH = WINDOW // 2
+BANDS = 16
+"""The envelope input ends in this many band levels, which tell what lines cannot: loudness."""
+COMBS = ("shaft", "cage", "outer_race", "inner_race", "rolling_element")
+TEETH = 6
+MIN_TURNS = 4.0
+"""With fewer shaft turns in a measurement, neighbouring fault frequencies share a line."""
+MAX_RPM_CHANGE = 0.03
+
+_BAND_STARTS = np.rint(np.linspace(0, 1, BANDS + 1)[:-1] ** 1.5 * PAPER_WIDTH).astype(np.intp)
+_SHAFT_AXIS = np.geomspace(0.3, 32, 112)
+_CELL = 0.005
+"""The step of the logarithmic axis from which combs are read."""
+_SPEED_ERRORS = np.arange(-7, 8)
+"""In cells: nameplate speeds are up to 3% off, and rolling elements slip."""
+_SILENCE_G2 = 1e-16
+
+
+def resolves_orders(measurement: Measurement) -> bool:
+    """Whether the speed is known, steady and high enough for the envelope input."""
+    turns = (measurement.rpm or 0) / 60 * measurement.seconds
+    return turns >= MIN_TURNS and measurement.rpm_change <= MAX_RPM_CHANGE
+
+
+def input_rows(signals: Signals, kind: InputKind, orders: Sequence[FaultOrders | None]) -> Floats:
+    """(channels, width), not yet scaled. The envelope input needs `resolves_orders`."""
+    if kind == "time":
+        samples = signals.measurement.samples_g[:, -PAPER_WIDTH:]
+        centred: Floats = samples - samples.mean(axis=1, keepdims=True)
+        return centred
+    spectra = signals.spectra
+    power = np.einsum("cwk,cwk->ck", spectra, spectra) / spectra.shape[1]
+    if kind != "spectrum":
+        power = np.add.reduceat(power, _BAND_STARTS, axis=1)
+    levels: Floats = 0.5 * np.log(power + _SILENCE_G2)
+    if kind == "spectrum":
+        return levels
+    assert signals.measurement.rpm
+    lines = envelope_lines(signals.envelope, signals.measurement.rpm, kind, orders)
+    return np.concatenate([lines, levels], axis=1)
+
+
+def envelope_lines(
+    envelope: Envelope, rpm: float, kind: InputKind, orders: Sequence[FaultOrders | None]
+) -> Floats:
+    """(channels, lines): log(max(envelope spectrum / floor, 1)), from the band where it is highest.
+
+    On fault orders these are the teeth of each comb, read at the speed error that suits that comb
+    best. The row then means the same for any bearing and speed, so one encoder serves channels
+    with different bearings, and both can be corrected without training again.
+    """
+    highest = replace(envelope, heights=envelope.heights.max(axis=1, keepdims=True))
+    if kind == "shaft_orders":
+        return _log_heights(highest, rpm, _SHAFT_AXIS)
+    axis, cells, known = _comb_cells(tuple(orders))
+    heights = _log_heights(highest, rpm, axis)
+    # A tooth lies between two cells, and its line may be in either.
+    teeth = np.maximum(heights[:, :-1], heights[:, 1:]).take(cells)
+    best = teeth[..., :3].sum(axis=2).argmax(axis=1)
+    lines: Floats = teeth[np.arange(len(teeth)), best].reshape(len(orders), -1) * known
+    return lines
+
+
+def _log_heights(envelope: Envelope, rpm: float, axis: NDArray[np.floating]) -> Floats:
+    heights: Floats = np.log(np.maximum(envelope.on_orders(rpm, axis)[:, 0], 1))
+    return heights
+
+
+@lru_cache(maxsize=16)
+def _comb_cells(
+    orders: tuple[FaultOrders | None, ...],
+) -> tuple[NDArray[np.floating], NDArray[np.intp], NDArray[np.bool_]]:
+    """The axis, flat positions on it as (channels x combs, speed errors, teeth), and a mask."""
+    teeth = np.array([_teeth(each) for each in orders])
+    known = teeth > 0
+    steps = np.floor(np.log(np.where(known, teeth, 1)) / _CELL).astype(np.intp)
+    cells = steps[:, :, None, :] + _SPEED_ERRORS[:, None]
+    first, count = cells.min(), np.ptp(cells) + 1
+    axis = np.exp(_CELL * (first + np.arange(count + 1)))
+    cells += count * np.arange(len(orders))[:, None, None, None] - first
+    return axis, cells.reshape(-1, len(_SPEED_ERRORS), TEETH), known.reshape(len(orders), -1)
+
+
+def _teeth(orders: FaultOrders | None) -> list[list[float]]:
+    """(combs, teeth) in shaft orders; zero where the bearing is unknown."""
+
+    def harmonics(order: float) -> list[float]:
+        return [order * harmonic for harmonic in range(1, TEETH + 1)]
+
+    def with_sidebands(order: float, spacing: float) -> list[float]:
+        return [*harmonics(order)[:-2], order - spacing, order + spacing]
+
+    if orders is None:
+        return [harmonics(1)] + [harmonics(0)] * (len(COMBS) - 1)
+    return [
+        harmonics(1),
+        harmonics(orders.ftf),
+        with_sidebands(orders.bpfo, 1),
+        with_sidebands(orders.bpfi, 1),
+        with_sidebands(2 * orders.bsf, orders.ftf),
+    ]

@@ -1,0 +1,18 @@
+"""What users can choose about the state model."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+StateInput: TypeAlias = Literal["auto", "time", "spectrum", "envelope"]
+PresetName: TypeAlias = Literal["compact", "paper-time", "paper-spectrum"]
+
+
+@dataclass(frozen=True, slots=True)
+class StateOptions:
+    input: StateInput = "auto"
+    """`auto` is a paper preset's own input; else the envelope if the speed allows, or the spectrum."""
+    preset: PresetName = "compact"
+    fine_tune: bool = True
+    """After the auto-encoder, train the encoder to pull each state's codes together."""
+    epochs: int | None = None
+    """Rounds of each training stage, in place of the preset's."""
