@@ -52,10 +52,13 @@ def fault_at_half_speed(
 
 
 def run_to_failure(
-    fault: FaultKind = "outer_race", healthy_s: float = 20, growing_s: float = 60
+    fault: FaultKind = "outer_race",
+    healthy_s: float = 20,
+    growing_s: float = 60,
+    rpm: float = RATED_RPM,
 ) -> list[Stage]:
-    """At rated speed: healthy, then damage that grows from 0 to 1."""
-    return [Stage(healthy_s, Condition()), _growth(Condition(), fault, growing_s)]
+    """At one speed: healthy, then damage that grows from 0 to 1."""
+    return [Stage(healthy_s, Condition(rpm)), _growth(Condition(rpm), fault, growing_s)]
 
 
 def _growth(healthy: Condition, fault: FaultKind, seconds: float) -> Stage:

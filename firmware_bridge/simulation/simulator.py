@@ -120,7 +120,9 @@ class Simulator:
             bearing = rolling * self._white(count)
             if damage is not None:
                 bearing += damage * (_CROSSTALK / channel if channel else 1.0)
-            samples_g[channel] += structure.respond([bearing, flow * self._white(count), bubbles])
+            turbulence = self._white(count)
+            turbulence *= flow
+            samples_g[channel] += structure.respond([bearing, turbulence, bubbles])
             samples_g[channel] += (1 - 0.3 * math.sin(channel) ** 2) * rotor_g
             samples_g[channel] += (1 + 0.4 * math.sin(2 * channel)) * drive_g
 
@@ -138,7 +140,7 @@ class Simulator:
     ) -> Floats:
         """Magnetic pull, rotor slots and switching. The last does not fade at low speed."""
         pull = np.cos(2 * field)
-        tones: Floats = 0.012 * speed * pull
+        tones = np.float32(0.012 * speed) * pull
         nyquist_hz, switching_hz = self.machine.rate_hz / 2, self.machine.switching_hz
         if _ROTOR_BARS * speed * self.machine.rated_rpm / 60 < 0.9 * nyquist_hz:
             tones += 0.025 * speed * load * (1 + 0.6 * pull) * np.cos(_ROTOR_BARS * shaft)

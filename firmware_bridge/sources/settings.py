@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from firmware_bridge.source import MAX_CHANNELS, MAX_RATE_HZ
+from firmware_bridge.limits import MAX_CHANNELS, MAX_RATE_HZ
 
 _Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 _RateHz: TypeAlias = Annotated[float, Meta(ge=1, le=MAX_RATE_HZ)]
@@ -15,8 +15,6 @@ _Speed: TypeAlias = Annotated[float, Meta(ge=0)]
 _Positions: TypeAlias = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=64)], ...], Meta(min_length=1, max_length=MAX_CHANNELS)
 ]
-
-MCC172_CLOCK_HZ = 51_200
 
 
 class _Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"):
@@ -44,7 +42,7 @@ class TextSettings(_Settings, frozen=True, kw_only=True, tag="text"):
 class Mcc172Settings(_Settings, frozen=True, kw_only=True, tag="mcc172"):
     address: Annotated[int, Meta(ge=0, le=7)] = 0
     inputs: Annotated[tuple[Literal[0, 1], ...], Meta(min_length=1)] = (0,)
-    rate_hz: Annotated[float, Meta(ge=200, le=MCC172_CLOCK_HZ)] = 25_600.0
+    rate_hz: Annotated[float, Meta(ge=200, le=51_200)] = 25_600.0
     sensitivity_mv_g: _Positive | tuple[_Positive, ...]
     iepe: bool = True
 
@@ -78,6 +76,7 @@ class SimulatorSettings(_Settings, frozen=True, kw_only=True, tag="simulator"):
 
     channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)] = 1
     rate_hz: Annotated[float, Meta(ge=1000, le=MAX_RATE_HZ)] = 25_600.0
+    rpm: Annotated[float, Meta(ge=60, le=10_000)] = 2970.0
     fault: Literal["none", "outer_race", "inner_race", "rolling_element", "cage"] = "outer_race"
     healthy_s: Annotated[float, Meta(ge=0, le=1e9)] = 20.0
     growing_s: _Positive = 60.0

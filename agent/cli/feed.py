@@ -1,0 +1,89 @@
+"""`bearingwatch feed`: recordings, or the simulator, as a serial sensor."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agent.cli.options import PATH, Number, machine_options, reading_options
+from firmware_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from agent.setup import Setup
+    from firmware_bridge.feed import Track
+    from firmware_bridge.recordings import ReadOptions
+
+
+@click.command("feed")
+@click.argument("recordings", nargs=-1, type=PATH)
+@click.option("--link", required=True, type=PATH, help="The name to give the port: source.port.")
+@click.option(
+    "--speed",
+    type=Number(0),
+    default=1.0,
+    metavar="X",
+    help="Times real time; 0 is as fast as it is read. Default: 1.",
+)
+@click.option(
+    "--fault",
+    type=click.Choice(["none", "outer_race", "inner_race", "rolling_element", "cage"]),
+    default="outer_race",
+    help="What fails in the simulator. Default: outer_race.",
+)
+@reading_options
+@machine_options
+def command(
+    recordings: tuple[Path, ...],
+    link: Path,
+    speed: float,
+    fault: Any,
+    read: "ReadOptions",
+    setup: "Setup",
+) -> None:
+    """Play RECORDINGS as a serial sensor. Waits for a reader, and ends once all is read.
+
+    Without recordings it plays a simulated pump until stopped: healthy for 20 s, then failing
+    over 60 s. Of the machine's options only --rpm travels with the signal; the agent takes the
+    others from its config.
+    """
+    from dataclasses import replace
+    from itertools import chain
+
+    from firmware_bridge.feed import Feed, Track
+    from firmware_bridge.recordings import list_recordings, open_recording
+
+    def track(path: Path) -> Track:
+        recording = open_recording(path, read)
+        rpm = setup.rpm or recording.rpm
+        return Track((replace(block, rpm=rpm) for block in recording.blocks()), recording.step_g)
+
+    if recordings:
+        first, *others = list_recordings(recordings)
+        tracks = chain([track(first)], map(track, others))
+    else:
+        tracks = chain([_simulated(fault, read, setup.rpm)])
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with Feed(link) as feed:
+        click.echo(f"Waiting for a reader on {link}", err=True)
+        feed.play(tracks, speed)
+
+
+def _simulated(fault: Any, read: "ReadOptions", rpm: float | None) -> "Track":
+    import msgspec
+
+    from firmware_bridge.feed import Track
+    from firmware_bridge.sources.settings import SimulatorSettings
+    from firmware_bridge.sources.simulator import STEP_G, simulated_blocks
+
+    given = {"fault": fault, "rate_hz": read.rate_hz, "rpm": rpm}
+    if read.channels:
+        given["channels"] = len(read.channels)
+    try:
+        stated = {key: value for key, value in given.items() if value is not None}
+        settings = msgspec.convert(stated, SimulatorSettings)
+    except msgspec.ValidationError as cause:
+        raise InputError(f"the simulator cannot do that: {cause}. Change the option.") from cause
+    return Track(simulated_blocks(settings), STEP_G)

@@ -1,0 +1,80 @@
+"""A sensor that is a USB sound card, such as a Digiducer, or an IEPE audio interface."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.source import SampleBlock
+from firmware_bridge.sources.settings import AudioSettings, for_each_input
+from firmware_bridge.sources.stream import BLOCK_S, Idle, Mishap, SourceError, Stream
+
+_BUFFER_S = 1.0
+
+
+def stream(settings: AudioSettings) -> Stream:
+    try:
+        import sounddevice
+    except OSError as cause:
+        raise InputError(f"{cause}. Install it: sudo apt install libportaudio2") from cause
+    try:
+        # PortAudio lists the devices only when it starts, and a replugged one may have moved.
+        if sounddevice._initialized:
+            sounddevice._terminate()
+        sounddevice._initialize()
+        device = choose_device(list(sounddevice.query_devices()), settings)
+        signal = {"device": device, "channels": max(settings.inputs), "dtype": "float32"}
+        try:
+            sounddevice.check_input_settings(samplerate=settings.rate_hz, **signal)
+        except sounddevice.PortAudioError as cause:
+            raise SourceError(
+                f"the audio device {settings.device!r} cannot record {max(settings.inputs)}"
+                f" channel(s) at {settings.rate_hz:g} Hz. Correct source.inputs or source.rate_hz."
+            ) from cause
+        with sounddevice.InputStream(settings.rate_hz, latency=_BUFFER_S, **signal) as recorder:
+            yield from _record(recorder, settings)
+    except sounddevice.PortAudioError as cause:
+        raise _absent(settings) from cause
+
+
+def choose_device(devices: list[dict[str, Any]], settings: AudioSettings) -> int:
+    """Part of a name finds only hardware: ALSA's other devices may resample without a word."""
+    inputs = [device for device in devices if device["max_input_channels"]]
+    matches = [device for device in inputs if device["name"] == settings.device] or [
+        device
+        for device in inputs
+        if "(hw:" in device["name"] and settings.device.casefold() in device["name"].casefold()
+    ]
+    if not matches:
+        raise _absent(settings)
+    if len(matches) > 1:
+        names = " and ".join(repr(device["name"]) for device in matches)
+        raise SourceError(f"source.device fits both {names}. Give more of the name.")
+    return int(matches[0]["index"])
+
+
+def _record(recorder: Any, settings: AudioSettings) -> Stream:
+    full_scale_g = for_each_input("full_scale_g", settings.full_scale_g, settings.inputs)
+    gains = np.array(full_scale_g, np.float32)[:, None]
+    columns = [position - 1 for position in settings.inputs]
+    while True:
+        # Asking for more than there is would hang on a device that has died.
+        time.sleep(min(BLOCK_S, recorder.latency / 4))
+        if not (available := recorder.read_available):
+            yield Idle("the audio device is open but silent. Plug it in again.")
+            continue
+        values, overflowed = recorder.read(available)
+        if overflowed:
+            advice = "If it recurs, lower the load on this computer or use another USB port."
+            yield Mishap("overflow", "the audio buffer overflowed", advice)
+        else:
+            yield SampleBlock(np.ascontiguousarray(values.T[columns]) * gains, settings.rate_hz)
+
+
+def _absent(settings: AudioSettings) -> SourceError:
+    return SourceError(
+        f"no free audio input is named {settings.device!r}. Check its cable, that no other program"
+        " records from it, and that the agent's user is in the group audio."
+        " `python -m sounddevice` lists the names."
+    )
