@@ -1,0 +1,107 @@
+"""The health index of one channel: the share of the vibration that the baseline explains."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from agent.models.bundle import Section
+from agent.models.regimes import Regimes, Scaling, log_features
+from agent.models.runtime import StoredNetwork, load_network
+from agent.signals import Signals
+from firmware_bridge.source import Floats
+
+_RESIDUAL_KNEE = 3.0
+"""In baseline spreads. The network sees smaller residuals as they are, and larger ones as logs."""
+_SPEED_REACH = 0.15
+"""How far past the learned speeds their trend is followed, as a log."""
+_DB_PER_LOG_POWER = 10 / math.log(10)
+
+
+class HealthSettings(msgspec.Struct, frozen=True, kw_only=True):
+    warning_below: float
+    alarm_below: float
+    neighbours: int
+    heat_width: float
+    rpm_range: tuple[float, float] | None
+    """None unless the baseline covers several speeds. Log speeds count from its low end."""
+
+
+def network_inputs(embedding: Floats, residual: Floats) -> Floats:
+    return np.concatenate([embedding, np.arcsinh(residual / _RESIDUAL_KNEE)], axis=1)
+
+
+def measurement_health(window_rises_db: Floats) -> float:
+    """The median window decides, so a knock does not; of two in the middle, the healthier."""
+    rise_db = np.sort(window_rises_db)[(len(window_rises_db) - 1) // 2]
+    return float(10 ** (-float(rise_db) / 20))
+
+
+@dataclass(frozen=True, slots=True)
+class RiseEstimator:
+    """Tells by how many dB damage has raised each window's RMS."""
+
+    regimes: Regimes
+    network: Callable[[Floats], Floats]
+    """From `network_inputs` to log(1 + rise in dB)."""
+    fence: Floats
+    """(2, 37): the lowest and highest residuals that harmless change gave."""
+
+    def __call__(self, logs: Floats, log_speeds: Floats) -> Floats:
+        """(n, 37) and (n,) to (n,)."""
+        embedding, residual = self.regimes.locate(self.regimes.scaling(logs, log_speeds))
+        learned_db = np.expm1(self.network(network_inputs(embedding, residual))[:, 0])
+        # A network may answer anything for a signal unlike all its examples. The distance past
+        # the fence can only grow, so the strangest signals never come round to healthy.
+        past = np.maximum(self.fence[0] - residual, residual - self.fence[1])
+        past_db = (past * self.regimes.scaling.spread).max(axis=1, initial=0) * _DB_PER_LOG_POWER
+        rises_db: Floats = np.maximum(learned_db, past_db)
+        return rises_db
+
+
+def health_section(
+    settings: HealthSettings, estimator: RiseEstimator, network: StoredNetwork
+) -> Section:
+    """What `HealthModel` reads."""
+    regimes, scaling = estimator.regimes, estimator.regimes.scaling
+    arrays = {
+        "scaling": np.stack([scaling.centre, scaling.slope, scaling.spread]),
+        "anchors": regimes.anchors,
+        "coordinates": regimes.coordinates,
+        "fence": estimator.fence,
+    }
+    return Section(settings, arrays, {"network": network})
+
+
+class HealthModel:
+    def __init__(self, section: Section) -> None:
+        settings, arrays = section.settings_as(HealthSettings), section.arrays
+        self.warning_below = settings.warning_below
+        self.alarm_below = settings.alarm_below
+        self._rpm_range = settings.rpm_range
+        regimes = Regimes(
+            Scaling(*arrays["scaling"]),
+            arrays["anchors"],
+            arrays["coordinates"],
+            settings.neighbours,
+            settings.heat_width,
+        )
+        network = load_network(section.networks["network"])
+        self._estimator = RiseEstimator(regimes, network, arrays["fence"])
+
+    def assess(self, signals: Signals, channel: int) -> float:
+        """1 as in the baseline, 0.8 when damage has raised the RMS by 2 dB, 0.5 at 6 dB."""
+        logs = log_features(signals.features[channel], signals.measurement.rate_hz)
+        log_speeds = self._log_speeds(logs, signals.measurement.rpm)
+        return measurement_health(self._estimator(logs, log_speeds))
+
+    def _log_speeds(self, logs: Floats, rpm: float | None) -> Floats:
+        if self._rpm_range is None:
+            return np.zeros(len(logs), np.float32)
+        if rpm is None or rpm <= 0:
+            return self._estimator.regimes.likeliest_log_speeds(logs)
+        low, high = self._rpm_range
+        log_speed = min(math.log(rpm / low), math.log(high / low) + _SPEED_REACH)
+        return np.full(len(logs), max(log_speed, -_SPEED_REACH), np.float32)
