@@ -116,7 +116,7 @@ class Config(_Table, frozen=True, kw_only=True):
     levels: LevelSettings = msgspec.field(default_factory=LevelSettings)
     store: StoreSettings = msgspec.field(default_factory=StoreSettings)
     captures: CaptureSettings = msgspec.field(default_factory=CaptureSettings)
-    sparkplug: SparkplugSettings = msgspec.field(default_factory=SparkplugSettings)
+    sparkplug: SparkplugSettings | None = None
     learning: LearningSettings = msgspec.field(default_factory=LearningSettings)
 
     def __post_init__(self) -> None:

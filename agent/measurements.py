@@ -24,6 +24,8 @@ class Measurement:
     offset_s: float = 0.0
     """Start, counted from the start of the recording or stream."""
     after_gap: bool = False
+    stated_rate_hz: float | None = None
+    """The sensor's own figure, where it differs from the true rate."""
 
     @property
     def seconds(self) -> float:
@@ -99,6 +101,7 @@ class Cutter:
             rpm_change=rpm_change,
             offset_s=self._position / rate_hz,
             after_gap=self._after_gap,
+            stated_rate_hz=block.rate_hz if block.measured_rate_hz else None,
         )
         self._after_gap = False
         self.discard()

@@ -93,7 +93,7 @@ class Monitor:
         self._adopt(channels, load_models(bundle, channels, untaught))
         self._cutter.seconds = setup.seconds or (scope.seconds if scope else DEFAULT_SECONDS)
         if not setup.speed_is_measured:
-            self._cutter.rpm = setup.rpm or (scope.rpm if scope else None)
+            self._cutter.rpm = setup.rpm or (scope.fixed_rpm if scope else None)
 
     def relearn(self, names: Collection[str]) -> None:
         """After a repair: these channels forget their models and their standing levels."""
@@ -191,7 +191,8 @@ class Monitor:
             trouble = finding or gaps
             reading = self._reading(verdict, level, trouble.sensor if trouble else "ok", reason)
             readings.append(amend(reading, fault=fault, source_channel=source, **fields[index]))
-        return Outcome(measurement, tuple(readings), tuple(events), rose, tuple(steady))
+        orders = tuple(channel.orders for channel in models.channels)
+        return Outcome(measurement, tuple(readings), tuple(events), rose, tuple(steady), orders)
 
     def _level(
         self, index: int, finding: Finding | None, limit: SpeedLimit | None

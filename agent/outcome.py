@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agent.bearings import FaultOrders
 from agent.measurements import Measurement
 from agent.readings import Event, Reading
 
@@ -18,3 +19,5 @@ class Outcome:
     """A channel's standing level went up to `warning` or `alarm`."""
     steady: tuple[bool, ...] = ()
     """For each channel: a sound sensor on a machine at steady speed, as a baseline needs."""
+    orders: tuple[FaultOrders | None, ...] = ()
+    """For each channel, the bearing that it was judged by."""

@@ -6,6 +6,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from firmware_bridge.errors import InputError
+
+_DATA_SUFFIXES = {
+    ".bundle",
+    ".csv",
+    ".flac",
+    ".mat",
+    ".npy",
+    ".npz",
+    ".tdms",
+    ".toml",
+    ".tsv",
+    ".txt",
+    ".uff",
+    ".wav",
+}
+
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
@@ -24,3 +41,18 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def require_writable(path: Path, suffix: str) -> None:
+    """Refuse, before long work starts, a result that cannot be saved or would destroy data.
+
+    `suffix` is the result's usual one. A slip such as `--out *.wav` must not cost a recording.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / f'pump{suffix}'}.")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: no permission to write in {path.parent}.")
+    if path.exists() and path.suffix.lower() in _DATA_SUFFIXES - {suffix}:
+        raise InputError(f"{path} exists and is not overwritten. Name a {suffix} file.")

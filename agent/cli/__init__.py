@@ -24,7 +24,7 @@ _OWN_COMMANDS = (
 _PLUGIN_GROUP = "bearingwatch.commands"
 _EXTRA_OF_MODULE = {
     **dict.fromkeys(
-        ("hmmlearn", "jinja2", "matplotlib", "nptdms", "pyuff", "sklearn", "threadpoolctl"),
+        ("h5py", "hmmlearn", "jinja2", "matplotlib", "nptdms", "pyuff", "sklearn", "threadpoolctl"),
         "trainer",
     ),
     "amqtt": "demo",

@@ -47,6 +47,12 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     """The usual speed."""
     rpm_range: tuple[float, float] | None = None
 
+    @property
+    def fixed_rpm(self) -> float | None:
+        """The speed to assume where none is given; a machine of many speeds has none."""
+        low, high = self.rpm_range or (0.0, 0.0)
+        return self.rpm if high <= 1.05 * low else None
+
     def check_input(self, rate_hz: float, channels: int, origin: str) -> None:
         """Refuse a signal that the models were not trained for."""
         trained_hz, trained_channels = self.rate_hz, len(self.channels)

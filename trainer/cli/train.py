@@ -1,0 +1,143 @@
+"""`bearingwatch train`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import click
+
+from agent.cli.options import PATH, machine_options, reading_options
+from firmware_bridge.errors import InputError
+from trainer.state.options import PresetName, StateInput, StateOptions
+
+if TYPE_CHECKING:
+    from agent.setup import Setup
+    from firmware_bridge.recordings import ReadOptions
+    from trainer.training import Training
+
+
+@click.command("train")
+@click.argument("recordings", metavar="[RECORDING]...", nargs=-1, type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="BUNDLE", help="The model to write.")
+@click.option("--labels", type=PATH, metavar="CSV", help="Columns file, label, [group], [rpm].")
+@click.option(
+    "--config",
+    "config_path",
+    type=PATH,
+    metavar="CONFIG",
+    help="Take the machine from an agent's config and, with no recordings, its saved baseline.",
+)
+@click.option("--report", type=PATH, metavar="FILE", help="Default: BUNDLE's name with .html.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+@click.option("--accept-faulty", is_flag=True, help="Train although the baseline shows a fault.")
+@click.option(
+    "--state-input",
+    type=click.Choice(get_args(StateInput)),
+    default="auto",
+    help="What the state encoder sees.",
+)
+@click.option(
+    "--preset",
+    type=click.Choice(get_args(PresetName)),
+    default="compact",
+    help="The state encoder's size and recipe.",
+)
+@click.option("--fine-tune/--no-fine-tune", default=True, help="Tune the encoder on the states.")
+@click.option("--epochs", type=click.IntRange(1, 10_000), metavar="N", help="Of each stage.")
+@reading_options
+@machine_options
+def command(
+    recordings: tuple[Path, ...],
+    out: Path,
+    labels: Path | None,
+    config_path: Path | None,
+    report: Path | None,
+    seed: int,
+    accept_faulty: bool,
+    state_input: StateInput,
+    preset: PresetName,
+    fine_tune: bool,
+    epochs: int | None,
+    read: "ReadOptions",
+    setup: "Setup",
+) -> None:
+    """Make a model, and a report on it, from recordings of the healthy machine."""
+    from agent.config import load_config
+    from agent.models.bundle import save_bundle
+    from firmware_bridge.files import require_writable
+    from trainer.cli.bars import progress_bars
+    from trainer.inputs import train_on
+    from trainer.labels import read_labels
+    from trainer.reports.training import write_training_report
+    from trainer.training import TrainingOptions
+
+    if not (recordings or labels or config_path):
+        raise InputError("nothing to train on. Name recordings, or pass --labels or --config.")
+    require_writable(out, ".bundle")
+    report = report or out.with_suffix(".html")
+    require_writable(report, ".html")
+    if report.resolve() == out.resolve():
+        raise InputError(f"the report would overwrite the model {out}. Name the model *.bundle.")
+    config = load_config(config_path) if config_path else None
+    if config is not None:
+        setup = _overridden(config.monitor_setup(), setup)
+    rows = read_labels(labels) if labels else []
+    options = TrainingOptions(
+        seed=seed,
+        accept_faulty=accept_faulty,
+        state=StateOptions(state_input, preset, fine_tune, epochs),
+    )
+    with progress_bars() as steps:
+        training = train_on(recordings, rows, read, setup, options, steps, config)
+        save_bundle(training.bundle, out)
+        progress = steps("Writing the report")
+        write_training_report(training, report)
+        progress(1.0)
+    _summarize(training, out, report, config_path)
+
+
+def _overridden(configured: "Setup", given: "Setup") -> "Setup":
+    """Options go before the config."""
+    from msgspec.structs import replace as amend
+
+    every = given.every_channel
+    channels = [
+        replace(
+            channel,
+            orders=every.orders or channel.orders,
+            thresholds=channel.thresholds
+            if every.thresholds.stopped_below_g is None
+            else amend(channel.thresholds, stopped_below_g=every.thresholds.stopped_below_g),
+        )
+        for channel in (configured.every_channel, *configured.channels)
+    ]
+    return replace(
+        configured,
+        every_channel=channels[0],
+        channels=tuple(channels[1:]),
+        rpm=given.rpm or configured.rpm,
+        seconds=given.seconds or configured.seconds,
+        zone_limits_mm_s=given.zone_limits_mm_s or configured.zone_limits_mm_s,
+    )
+
+
+def _summarize(training: "Training", out: Path, report: Path, config_path: Path | None) -> None:
+    from shlex import join
+
+    from agent.wording import printable
+
+    baseline = training.baseline
+    left_out = "".join(f"; left out {n} ({cause})" for cause, n in baseline.left_out.items())
+    click.echo(
+        f"Trained on {len(baseline.measurements)} of {baseline.read} measurement(s) from"
+        f" {baseline.files} file(s), {len(baseline.scope.channels)} channel(s) at"
+        f" {baseline.scope.rate_hz:g} Hz{left_out}."
+    )
+    for finding in training.findings:
+        click.echo(f"warning: {printable(finding.message)}", err=True)
+    click.echo(f"Can I deploy this? {training.verdict.capitalize()}.")
+    click.echo(f"Model: {out}\nReport: {report}")
+    if training.verdict != "no":
+        deploy = ["deploy", str(config_path), str(out)]
+        analyze = ["analyze", "RECORDING", "--model", str(out)]
+        click.echo(f"Next: bearingwatch {join(deploy if config_path else analyze)}")

@@ -1,0 +1,87 @@
+"""Gathers what `train` is given: recordings, a labels CSV, or an agent's saved baseline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from agent.commissioning.deployment import kept_model
+
+from agent.commissioning.baseline import baseline_files
+from agent.config import Config
+from agent.models.state import NORMAL
+from agent.setup import Setup
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings import ReadOptions, list_recordings, open_recording
+from trainer.baseline import MAX_TOTAL_SAMPLES, Baseline, load_baseline, require_alike
+from trainer.labels import LabelRow
+from trainer.progress import silent
+from trainer.sampling import sample_running
+from trainer.state.examples import LabelledRecording
+from trainer.training import Steps, Training, TrainingOptions, train
+
+
+def load_inputs(
+    paths: Sequence[Path], rows: Sequence[LabelRow], read: ReadOptions, setup: Setup
+) -> tuple[Baseline, list[LabelledRecording]]:
+    """The baseline is `paths` and the rows labelled normal. A row's speed goes before any other."""
+    labelled = [(row, open_recording(row.path, read)) for row in rows]
+    in_rows = {row.path.resolve() for row in rows}
+    healthy = [
+        (open_recording(path, read), setup.rpm)
+        for path in list_recordings(paths)
+        if path.resolve() not in in_rows
+    ]
+    healthy += [(each, row.rpm or setup.rpm) for row, each in labelled if row.label == NORMAL]
+    if not healthy:
+        raise InputError(
+            "there is no healthy baseline. Name recordings of the healthy machine, or label some"
+            " rows normal."
+        )
+    baseline = load_baseline(healthy, setup)
+
+    scope = baseline.scope
+    channels = setup.channel_setups(len(scope.channels), [each.name for each in scope.channels])
+    limit = MAX_TOTAL_SAMPLES // 2 // len(channels) // max(len(rows), 1)
+    examples = []
+    for row, recording in labelled:
+        require_alike(healthy[0][0], recording)
+        rpm = row.rpm or setup.rpm or recording.rpm or scope.fixed_rpm
+        sample = sample_running([(recording, rpm)], channels, scope.seconds, limit)
+        if not sample.measurements:
+            why = sample.example[1].reason if sample.example else "the speed is changing"
+            raise InputError(
+                f"{row.path} holds no measurement of a running machine: {why}. Remove its row."
+            )
+        examples.append(
+            LabelledRecording(row.label, row.group, row.path.name, tuple(sample.measurements))
+        )
+    return baseline, examples
+
+
+def train_from_config(
+    config: Config, options: TrainingOptions | None = None, steps: Steps = lambda title: silent
+) -> Training:
+    """Train on the baseline that the agent saved."""
+    return train_on([], [], ReadOptions(), config.monitor_setup(), options, steps, config)
+
+
+def train_on(
+    paths: Sequence[Path],
+    rows: Sequence[LabelRow],
+    read: ReadOptions,
+    setup: Setup,
+    options: TrainingOptions | None = None,
+    steps: Steps = lambda title: silent,
+    config: Config | None = None,
+) -> Training:
+    """With a config and no recordings, the baseline is the one that its agent saved."""
+    kept = None
+    if config is not None and not paths and not any(row.label == NORMAL for row in rows):
+        paths = baseline_files(config)
+        if (model := kept_model(config)) is not None:
+            kept = (model.bundle, model.channels)
+    progress = steps("Reading the recordings")
+    baseline, labelled = load_inputs(paths, rows, read, setup)
+    progress(1.0)
+    options = replace(options or TrainingOptions(), zone_limits_mm_s=setup.zone_limits_mm_s)
+    return train(baseline, labelled, options, steps, kept)

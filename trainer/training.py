@@ -1,0 +1,96 @@
+"""From a baseline to a bundle, with an answer to whether it can be deployed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace as amend
+
+from agent.models.bundle import Bundle, Section
+from firmware_bridge.errors import InputError
+from trainer.baseline import Baseline
+from trainer.envelope_baseline import fit_envelope
+from trainer.findings import BaselineFinding, examine, model_findings
+from trainer.health import HealthFit, fit_health
+from trainer.progress import Progress, silent
+from trainer.state.examples import LabelledRecording
+from trainer.state.fitting import StateFit, fit_state
+from trainer.state.options import StateOptions
+
+Steps = Callable[[str], Progress]
+"""Begins a step with the given title, and returns where it tells its progress."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrainingOptions:
+    seed: int = 0
+    accept_faulty: bool = False
+    state: StateOptions = field(default_factory=StateOptions)
+    zone_limits_mm_s: tuple[float, float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    bundle: Bundle
+    baseline: Baseline
+    options: TrainingOptions
+    healths: Mapping[int, HealthFit]
+    """By channel index. A channel whose model was kept from an earlier bundle has none."""
+    state: StateFit
+    findings: tuple[BaselineFinding, ...]
+
+    @property
+    def verdict(self) -> Literal["yes", "with care", "no"]:
+        """Can I deploy this? The findings say why."""
+        kinds = {finding.kind for finding in self.findings}
+        if kinds & {"faulty", "trending", "zone", "insensitive"}:
+            return "no"
+        return "with care" if kinds else "yes"
+
+
+def train(
+    baseline: Baseline,
+    labelled: Sequence[LabelledRecording] = (),
+    options: TrainingOptions | None = None,
+    steps: Steps = lambda title: silent,
+    kept: tuple[Bundle, Sequence[int]] | None = None,
+) -> Training:
+    """`kept` is an earlier bundle, and the channels that go on with their models from it."""
+    options = options or TrainingOptions()
+    channels = list(baseline.scope.channels)
+    sections: dict[str, Section] = {}
+    earlier, kept_indices = kept or (None, ())
+    if earlier is not None:
+        earlier.scope.check_input(baseline.scope.rate_hz, len(channels), "the new baseline")
+        for index in kept_indices:
+            channels[index] = earlier.scope.channels[index]
+            names = {f"health/{index}", f"envelope/{index}"} & earlier.sections.keys()
+            sections |= {name: earlier.sections[name] for name in sorted(names)}
+    fitted = [index for index in range(len(channels)) if index not in kept_indices]
+
+    progress = steps("Checking the baseline")
+    findings = examine(baseline, fitted, options.zone_limits_mm_s)
+    progress(1.0)
+    faulty = [finding.message for finding in findings if finding.kind == "faulty"]
+    if faulty and not options.accept_faulty:
+        raise InputError(
+            f"{faulty[0]} Repair the bearing and record again, or pass --accept-faulty to watch"
+            " only for further damage."
+        )
+
+    healths = {}
+    for index in fitted:
+        progress = steps(f"Health model, channel {channels[index].name}")
+        healths[index] = fit_health(baseline, index, options.seed, progress)
+        sections[f"health/{index}"] = healths[index].section
+        if (envelope := fit_envelope(baseline, index)) is not None:
+            sections[f"envelope/{index}"] = envelope
+        findings += model_findings(channels[index].name, healths[index])
+        progress(1.0)
+
+    progress = steps("State encoder")
+    state = fit_state(baseline, labelled, options.state, options.seed, progress)
+    sections["state"] = state.section
+    progress(1.0)
+    bundle = Bundle(amend(baseline.scope, channels=tuple(channels)), sections)
+    return Training(bundle, baseline, options, healths, state, tuple(findings))
