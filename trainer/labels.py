@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,13 +39,13 @@ def read_labels(labels_csv: Path) -> list[LabelRow]:
         if not cells["file"] or not label:
             missing = "label" if cells["file"] else "file"
             raise InputError(f"{place} has no {missing}. Fill it in, or remove the row.")
-        if label.lower() == "normal":
+        if _essence(label) == "normal":
             label = "normal"
         for column, name in (("label", label), ("group", group)):
-            if (other := spellings.setdefault((column, name.casefold()), name)) != name:
+            if (other := spellings.setdefault((column, _essence(name)), name)) != name:
                 raise InputError(
                     f"{place}: the {column} {name!r} is spelt {other!r} further up. "
-                    "Use one spelling, or names that differ by more than capitals."
+                    "Use one spelling, or names that differ by more than capitals and spacing."
                 )
         rpm = _rpm(cells.get("rpm", ""), place)
         for path in _recordings(labels_csv.parent, cells["file"], place):
@@ -75,6 +76,11 @@ def write_labels(labels_csv: Path, rows: Iterable[LabelRow]) -> None:
         writer.writerow([file, _quote(row.label), _quote(row.group or ""), rpm])
     with write_atomically(labels_csv) as out:
         out.write(text.getvalue().encode("utf-8-sig"))  # Excel knows UTF-8 only by its BOM
+
+
+def _essence(name: str) -> str:
+    """What is left of a name once slips of typing are set aside."""
+    return re.sub(r"\b[\s-]+\b|_|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _quote(text: str) -> str:
@@ -144,9 +150,10 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _recordings(folder: Path, cell: str, place: str) -> list[Path]:
-    path = folder / cell
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
-        path = folder / cell.replace("\\", "/")
+    """Also finds a path as Windows spells it, or with its accents composed the other way."""
+    slashed = cell.replace("\\", "/")
+    spellings = [cell, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed)]
+    path = next(filter(os.path.exists, (folder / name for name in spellings)), folder / cell)
     try:
         return list_recordings([path])
     except InputError as error:

@@ -25,8 +25,9 @@ class Description(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     full_scale_g: float
     rate_hz: float
     channels: tuple[str, ...]
+    measured_rate_hz: float | None = None
     rpm: float | None = None
-    orders: tuple[Orders | None, ...] | None = None
+    orders: Sequence[Orders | None] | None = None
     seconds: float | None = None
     start_unix_s: float | None = None
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from firmware_bridge.errors import InputError
+from firmware_bridge.limits import MAX_CHANNELS, MAX_RATE_HZ
 from firmware_bridge.recordings import formats
 from firmware_bridge.recordings.contents import Column, Contents, Orders
 from firmware_bridge.recordings.timing import Roles, TimeColumn, assign_roles
 from firmware_bridge.recordings.units import COUNTS, g_per
-from firmware_bridge.source import MAX_CHANNELS, MAX_RATE_HZ, Floats, SampleBlock
+from firmware_bridge.source import Floats, SampleBlock
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,8 @@ class Recording:
 
     path: Path
     rate_hz: float
+    measured_rate_hz: float | None
+    """The true rate, if the file was recorded from a sensor whose clock was off."""
     channels: tuple[str, ...]
     rpm: float | None
     orders: tuple[Orders | None, ...]
@@ -76,6 +79,7 @@ class Recording:
                 replay=True,
                 starts_recording=is_first,
                 ends_recording=following is None,
+                measured_rate_hz=self.measured_rate_hz,
                 rpm=self.rpm,
             )
             samples_g, is_first = following, False
@@ -121,6 +125,7 @@ def open_recording(path: Path | str, options: ReadOptions = ReadOptions()) -> Re
     return Recording(
         path=path,
         rate_hz=_rate_hz(path, rate_hz, options.rate_hz),
+        measured_rate_hz=stored.measured_rate_hz if stored else None,
         channels=tuple(names.values()),
         rpm=contents.rpm,
         orders=tuple(stored.orders[i] if stored and stored.orders else None for i in names),

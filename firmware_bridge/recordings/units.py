@@ -67,7 +67,7 @@ def stated_unit(field: str) -> str | None:
 
 def split_title(title: str) -> tuple[str | None, str | None]:
     """The name and the unit in a title such as `de (m/s²)`, `Time [ms]` or `accel_mg`."""
-    title = " ".join(title.split())
+    title = " ".join(unicodedata.normalize("NFKC", title).split())
     if (match := _BRACKETED.fullmatch(title)) and is_unit(match[2]):
         return match[1] or None, match[2]
     for separator in _NAME_SEPARATOR.finditer(title):

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import msgspec
 import numpy as np
@@ -24,33 +25,32 @@ _WAV_MAX_COMMENT_BYTES = 2000
 _FULL_SCALE_CODE = 2**23
 
 
+class Facts(TypedDict, total=False):
+    """What else a file can say about itself."""
+
+    measured_rate_hz: float | None
+    rpm: float | None
+    orders: Sequence[Orders | None] | None
+    seconds: float | None
+    """The length of one measurement."""
+    start_unix_s: float | None
+
+
 def write_recording(
-    path: Path,
-    samples_g: Floats,
-    rate_hz: float,
-    channels: Sequence[str],
-    *,
-    rpm: float | None = None,
-    orders: Sequence[Orders | None] | None = None,
-    seconds: float | None = None,
-    start_unix_s: float | None = None,
+    path: Path, samples_g: Floats, rate_hz: float, channels: Sequence[str], **facts: Unpack[Facts]
 ) -> None:
     """Saves (channels, samples) atomically. A failing disk raises OSError."""
-    description = _describe(_peak(samples_g), rate_hz, channels, rpm, orders, seconds, start_unix_s)
     starts = range(0, samples_g.shape[1], BLOCK_SAMPLES)
-    _encode(path, description, (samples_g[:, at : at + BLOCK_SAMPLES].T for at in starts))
+    _encode(
+        path,
+        _describe(_peak(samples_g), rate_hz, channels, facts),
+        (samples_g[:, start : start + BLOCK_SAMPLES].T for start in starts),
+    )
 
 
 @contextmanager
 def recording_writer(
-    path: Path,
-    rate_hz: float,
-    channels: Sequence[str],
-    *,
-    rpm: float | None = None,
-    orders: Sequence[Orders | None] | None = None,
-    seconds: float | None = None,
-    start_unix_s: float | None = None,
+    path: Path, rate_hz: float, channels: Sequence[str], **facts: Unpack[Facts]
 ) -> Iterator[Callable[[Floats], None]]:
     """Gives a function that appends (channels, samples); `path` appears on a clean exit.
 
@@ -69,7 +69,7 @@ def recording_writer(
         parts = iter(lambda: spool.read(BLOCK_SAMPLES * len(channels) * 4), b"")
         _encode(
             path,
-            _describe(peak_g, rate_hz, channels, rpm, orders, seconds, start_unix_s),
+            _describe(peak_g, rate_hz, channels, facts),
             (np.frombuffer(part, np.float32).reshape(-1, len(channels)) for part in parts),
         )
 
@@ -78,24 +78,14 @@ def _peak(samples_g: Floats) -> float:
     return float(max(samples_g.max(initial=0), -samples_g.min(initial=0)))
 
 
-def _describe(
-    peak_g: float,
-    rate_hz: float,
-    channels: Sequence[str],
-    rpm: float | None,
-    orders: Sequence[Orders | None] | None,
-    seconds: float | None,
-    start_unix_s: float | None,
-) -> Description:
+def _describe(peak_g: float, rate_hz: float, channels: Sequence[str], facts: Facts) -> Description:
+    full_scale_g = 2.0 ** math.frexp(peak_g)[1]
     return Description(
         bearingwatch=1,
-        full_scale_g=2.0 ** math.frexp(peak_g)[1],
+        full_scale_g=full_scale_g,
         rate_hz=rate_hz,
         channels=tuple(channels),
-        rpm=rpm,
-        orders=None if orders is None else tuple(orders),
-        seconds=seconds,
-        start_unix_s=start_unix_s,
+        **facts,
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings.contents import Contents
 
-MAX_UNSTREAMED_BYTES = 1_000_000_000
+MAX_UNSTREAMED_BYTES = 500_000_000
 
 _MODULES = {
     ".wav": "audio",
@@ -45,7 +45,7 @@ def require_loadable(path: Path, mend: str) -> None:
     """For the formats whose library takes a file in whole."""
     if path.stat().st_size > MAX_UNSTREAMED_BYTES:
         raise InputError(
-            f"{path} is over {MAX_UNSTREAMED_BYTES // 10**9} GB, the limit for its format. {mend}."
+            f"{path} is over {MAX_UNSTREAMED_BYTES // 10**6} MB, the limit for its format. {mend}."
         )
 
 

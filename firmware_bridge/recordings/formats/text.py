@@ -16,9 +16,14 @@ import numpy as np
 
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings.contents import Contents, Values
+from firmware_bridge.recordings.formats.text_clock import (
+    MAX_CLOCK_CHARACTERS,
+    past_midnight,
+    time_of_day_s,
+    times_of_day_s,
+)
 from firmware_bridge.recordings.formats.text_header import read_header
 from firmware_bridge.recordings.formats.text_layout import (
-    CLOCK,
     Layout,
     find_layout,
     is_blank,
@@ -31,7 +36,6 @@ MAX_LINE_CHARACTERS = 16_384
 HEAD_LINES = 400
 """The table has to start well within this many lines."""
 _BLOCK_CHARACTERS = 1 << 20
-_DAY_S = 86_400
 
 
 def describe(path: Path) -> Contents:
@@ -69,14 +73,6 @@ def _line(path: Path, file: TextIO) -> str:
     return line
 
 
-def _time_of_day_s(cell: str) -> float:
-    """The date is left aside, so it does not matter how it is written."""
-    if not (match := CLOCK.search(cell)):
-        return math.nan
-    hours, minutes, seconds = match.groups()
-    return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
-
-
 @dataclass(frozen=True, slots=True)
 class _Table:
     path: Path
@@ -92,9 +88,8 @@ class _Table:
             if not values.size:
                 continue
             if clock is not None:
-                stamps = np.append(values[clock, 0] if last_s is None else last_s, values[clock])
-                midnights = np.cumsum(np.rint(np.diff(stamps) / _DAY_S))
-                values[clock] -= _DAY_S * midnights
+                previous_s = values[clock, 0] if last_s is None else last_s
+                values[clock] = past_midnight(values[clock], previous_s)
                 last_s = values[clock, -1]
             yield values
 
@@ -104,7 +99,7 @@ class _Table:
 
     def parser(self, cell: int) -> Callable[[str], float]:
         """Gives NaN for what is no value of that column."""
-        return _time_of_day_s if self.layout.kinds[cell] == "clock" else self._number
+        return time_of_day_s if self.layout.kinds[cell] == "clock" else self._number
 
     def _number(self, cell: str) -> float:
         if self.layout.decimal_comma:
@@ -133,36 +128,40 @@ class _Table:
         lines = text.split("\n")
         if not (first := next((line for line in lines if line), "")).strip():
             return None
-        in_python = [
-            cell
-            for cell in cells
-            if layout.kinds[cell] == "clock" or (layout.decimal_comma and layout.delimiter == ",")
-        ]
+        if len(split(first, layout.delimiter)) != len(layout.kinds):
+            return None
         # Asked for every column, the parser itself insists that the rows are equally long.
         is_plain = layout.delimiter is None and set(layout.kinds) == {"number"}
         try:
-            values = np.loadtxt(
-                lines,
-                delimiter=layout.delimiter,
-                usecols=None if is_plain else cells,
-                converters={cell: self.parser(cell) for cell in in_python},
-                comments=None,
-                quotechar='"',
-                ndmin=2,
-                encoding=None,
-            ).T
+            values = self._load(lines, None)[cells] if is_plain else self._load(lines, cells)
         except ValueError:
             return None
-        if len(split(first, layout.delimiter)) != len(layout.kinds):
-            return None
-        if is_plain:
-            values = values[cells]
-        elif layout.delimiter is None:
-            if len(text.split()) != len(first.split()) * values.shape[1]:
-                return None
-        elif text.count(layout.delimiter) != first.count(layout.delimiter) * values.shape[1]:
-            return None
-        return values if np.isfinite(values).all() else None
+        if layout.delimiter is not None:
+            is_even = text.count(layout.delimiter) == first.count(layout.delimiter) * len(values.T)
+        else:
+            is_even = is_plain or len(text.split()) == len(first.split()) * len(values.T)
+        return values if is_even and np.isfinite(values).all() else None
+
+    def _load(self, lines: list[str], cells: list[int] | None) -> Values:
+        kinds = self.layout.kinds
+        wanted = cells or range(len(kinds))
+        types = [f"S{MAX_CLOCK_CHARACTERS}" if kinds[c] == "clock" else "f8" for c in wanted]
+        has_quoted_commas = self.layout.decimal_comma and self.layout.delimiter == ","
+        table = np.loadtxt(
+            lines,
+            dtype=[("", kind) for kind in types],
+            delimiter=self.layout.delimiter,
+            usecols=cells,
+            converters={
+                c: self._number for c in wanted if has_quoted_commas and kinds[c] == "number"
+            },
+            comments=None,
+            quotechar='"',
+            ndmin=1,
+            encoding=None,
+        )
+        columns = [table[name] for name in table.dtype.names or ()]
+        return np.array([c if c.dtype.kind == "f" else times_of_day_s(c.copy()) for c in columns])
 
     def _data_lines(self, start: int, text: str) -> Iterator[tuple[int, str]]:
         lines = enumerate(text.split("\n"), start)

@@ -42,7 +42,7 @@ def read_header(path: Path, layout: Layout) -> Header:
     rows = [row for row in rows if any(cell.strip("-=_* ") for cell in row)]
     units = next((row for row in reversed(rows) if _is_units_row(row, width)), [])
     others = [row for row in rows if row is not units]
-    names = _names(others, width)
+    names = _names(others, width, layout.widest)
     if not names and others and (unit := _unplaced_unit(others[-1])):
         raise InputError(
             f"{path}: the header mentions {unit}, but has {len(others[-1])} titles above {width} "
@@ -96,12 +96,14 @@ def _is_units_row(row: Row, width: int) -> bool:
     return len(row) <= width and bool(cells) and (len(known) == len(cells) or is_mostly_known)
 
 
-def _names(rows: list[Row], width: int) -> Row:
+def _names(rows: list[Row], width: int, widest: int) -> Row:
     """The last row that has a title for each column."""
     for row in reversed(rows):
         if _RATE.search(" ".join(row)) or any(re.search("[:=]( |$)|=", cell) for cell in row[:1]):
             continue
-        if len(row) == width or (len(row) == width + 1 > 2 and row[-1].lower() == "comment"):
+        if width <= len(row) <= widest or (
+            len(row) == width + 1 > 2 and row[-1].lower() == "comment"
+        ):
             return row
         if width == 1 and row is rows[-1] and split_title(" ".join(row))[1]:
             return [" ".join(row)]

@@ -15,14 +15,16 @@ from typing import Literal, TypeAlias
 
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings.contents import MAX_COLUMNS
+from firmware_bridge.recordings.formats.text_clock import CLOCK, MAX_CLOCK_CHARACTERS
 
 Kind: TypeAlias = Literal["number", "clock", "text", "empty"]
 Row: TypeAlias = list[str]
 
-CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)(?!\d|[:.,]\d)")
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*(?<!,)|[.,]\d+)([eE][-+]?\d+)?")
 _MISSING = re.compile(r"(?i)|[-+]?(nan|inf\w*)|n/?a|null|none|-+|\?|#[\w/]+[!?]?")
-_DELIMITERS = ("\t", ";", ",", "|", None)
+_COMMENT_MARK = re.compile(r"^[#%]+(?![A-Z/0]+[!?]|N/A) ?")
+"""But not a spreadsheet's #DIV/0! or #N/A."""
+_DELIMITERS = ("\t", ";", "|", ",")
 _SAMPLE_ROWS = 24
 
 
@@ -32,6 +34,8 @@ class Layout:
     """None for runs of blanks."""
     decimal_comma: bool
     kinds: tuple[Kind, ...]
+    widest: int
+    """Cells in a row, counting the empty ones at its end."""
     first_line: int
     """Index of the first line of data."""
     preamble: list[Row]
@@ -55,7 +59,7 @@ def split(line: str, delimiter: str | None) -> Row:
 def is_blank(line: str) -> bool:
     """Also true of a comment, and of an empty row as a spreadsheet saves it."""
     text = line.strip(' \t\n\x1a\ufeff,;|"')
-    return not text or (text[0] == "#" and not re.match(r"#[A-Z/0]+[!?]|#N/A", text))
+    return not text or bool(_COMMENT_MARK.match(text))
 
 
 def find_layout(path: Path, lines: Sequence[str]) -> Layout:
@@ -80,15 +84,23 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
     decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
     _refuse_thousands(path, numbers, "," if decimal_comma else ".")
 
+    _refuse_numbers_in_text(path, sample, kinds)
+
     preamble: list[Row] = []
+    first_line, above = len(lines), 0
     for index, line in enumerate(lines):
-        row = split(line.lstrip("#% ") if line.startswith(("#", "%")) else line, delimiter)
-        is_data = not is_blank(line) and _is_data(row, kinds)
-        if is_data and not _are_column_numbers(row, numbers):
-            return Layout(delimiter, decimal_comma, kinds, index, preamble, sample)
+        row = split(_COMMENT_MARK.sub("", line), delimiter)
+        if not is_blank(line) and _is_data(row, kinds) and not _are_column_numbers(row, numbers):
+            first_line = index
+            break
         if row:
             preamble.append(row)
-    return Layout(delimiter, decimal_comma, kinds, len(lines), preamble, sample)
+            above = index
+    if preamble and not is_blank(lines[above]) and _is_damaged_data(preamble[-1], kinds):
+        first_line = above
+        preamble.pop()
+    widest = max(len(line.split(delimiter)) for line in tail)
+    return Layout(delimiter, decimal_comma, kinds, widest, first_line, preamble, sample)
 
 
 def _kinds(row: Row) -> tuple[Kind, ...]:
@@ -100,21 +112,25 @@ def _kind(cell: str) -> Kind:
         return "number"
     if not cell:
         return "empty"
-    return "clock" if len(cell) < 40 and CLOCK.search(cell) else "text"
+    return "clock" if len(cell) < MAX_CLOCK_CHARACTERS and CLOCK.search(cell) else "text"
 
 
 def _find_delimiter(tail: Sequence[str], lines: Sequence[str]) -> str | None:
-    """The one that yields the most numbers and the least else."""
+    """The one that yields the most numbers. Commas may instead be decimal marks between blanks."""
 
-    def score(delimiter: str | None) -> float:
-        kinds = [kind for line in tail for kind in _kinds(split(line, delimiter))]
-        return kinds.count("number") + kinds.count("clock") - 0.01 * kinds.count("text")
+    def values(delimiter: str | None) -> list[str]:
+        cells = (cell for line in tail for cell in split(line, delimiter))
+        return [cell for cell in cells if _kind(cell) in {"number", "clock"}]
 
-    used = [d for d in _DELIMITERS if d is None or 2 * sum(d in line for line in tail) > len(tail)]
-    if used[0] in {"\t", ";"} and score(used[0]) > 0:
-        return used[0]
-    best = max(used, key=score) if len(used) > 1 else None
-    return None if best == "," and _is_one_column_with_decimal_commas(lines) else best
+    used = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in tail) > len(tail)]
+    best = max(used, key=lambda mark: len(values(mark)), default=None)
+    if best == ",":
+        has_blanks = all(len(line.split()) > 1 for line in tail)
+        if has_blanks and any(re.fullmatch(r"[-+]?\d+,\d+([eE].*)?", c) for c in values(None)):
+            return None
+        if _is_one_column_with_decimal_commas(lines):
+            return None
+    return best
 
 
 def _is_one_column_with_decimal_commas(lines: Sequence[str]) -> bool:
@@ -140,19 +156,38 @@ def _refuse_thousands(path: Path, numbers: Sequence[str], mark: str) -> None:
         )
 
 
+def _refuse_numbers_in_text(path: Path, sample: Sequence[Row], kinds: Sequence[Kind]) -> None:
+    """A column of text is passed over, which must not happen to one of `0.12 g` or `X:0.12`."""
+    for index, kind in enumerate(kinds):
+        cells = [row[index] for row in sample]
+        are_values = all(re.fullmatch(r"\D*\d+[.,]\d+(\D+2?)?", cell) for cell in cells)
+        if kind == "text" and are_values and len(set(cells)) > 1:
+            raise InputError(
+                f"{path}, column {index + 1}: {cells[0][:40]!r} is not a plain number. "
+                "Save the numbers alone, with their name and unit in the header."
+            )
+
+
 def _is_data(row: Row, kinds: Sequence[Kind]) -> bool:
-    """A damaged first row counts as data too, so that it is reported and not taken for names."""
+    """Also with values missing, so that they are reported and not skipped as a title."""
     found = _kinds(row)
-    pairs = list(zip(row, found, kinds, strict=False))
-    expected = [(cell, kind == wanted) for cell, kind, wanted in pairs if wanted != "text"]
-    if found == tuple(kinds):
-        return True
     if len(row) != len(kinds):
-        return len(row) > 1 and all(kind in {"number", "empty"} for kind in found)
-    fitting = sum(fits for _, fits in expected)
-    if all(fits or _MISSING.fullmatch(cell) for cell, fits in expected):
-        return fitting > 0 or all(cell.lower() == "nan" for cell in row)
-    return found[0] == kinds[0] != "text" and 2 * fitting >= len(expected)
+        return len(row) > 1 and set(found) <= {"number", "empty"}
+    expected = [
+        (cell, kind == wanted)
+        for cell, kind, wanted in zip(row, found, kinds, strict=True)
+        if wanted in {"number", "clock"}
+    ]
+    has_value = any(fits or cell.lower() == "nan" for cell, fits in expected)
+    return has_value and all(fits or _MISSING.fullmatch(cell) for cell, fits in expected)
+
+
+def _is_damaged_data(row: Row, kinds: Sequence[Kind]) -> bool:
+    """Asked of the row right above the table: no title is a fraction or a time of day."""
+    return len(row) == len(kinds) and any(
+        _kind(cell) == kind != "text" and re.search("[.,:]", cell)
+        for cell, kind in zip(row, kinds, strict=True)
+    )
 
 
 def _are_column_numbers(row: Row, numbers: Sequence[str]) -> bool:

@@ -40,6 +40,7 @@ class Variable:
 def describe_variables(path: Path, variables: Sequence[Variable]) -> Contents:
     numeric = [variable for variable in variables if variable.dtype.kind in "fiu"]
     arrays = [variable for variable in numeric if len(variable.shape) in {1, 2}]
+    arrays = [array for array in arrays if min(array.shape)]
     arrays = [array for array in arrays if max(array.shape) > _LONGEST_SETTING] or arrays
     if not arrays:
         found = ", ".join(f"{v.name or 'an array'} of {v.dtype} {v.shape}" for v in variables[:8])
@@ -56,7 +57,7 @@ def describe_variables(path: Path, variables: Sequence[Variable]) -> Contents:
     columns, sources = [], []
     for array in arrays:
         length = max(array.shape)
-        width = math.prod(array.shape) // length if length else 1
+        width = math.prod(array.shape) // length
         if width > MAX_COLUMNS:
             raise InputError(
                 f"{path}: an array of shape {array.shape} has too many rows and columns for "
