@@ -1,0 +1,27 @@
+"""`bearingwatch demo`."""
+
+import signal
+import tempfile
+from pathlib import Path
+
+import click
+
+from agent.cli.options import Number
+
+
+@click.command("demo")
+@click.option(
+    "--seconds",
+    type=Number(1, 1200),
+    default=60.0,
+    metavar="N",
+    help="How long the bearing takes from new to ruined on screen. Default: 60.",
+)
+@click.option("--embedded-broker", is_flag=True, help="Use it even if Mosquitto is installed.")
+def command(seconds: float, embedded_broker: bool) -> None:
+    """Watch a simulated bearing fail, from training to MQTT."""
+    from trainer.demo.show import show
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="bearingwatch-demo-") as folder:
+        show(Path(folder), seconds, embedded_broker)

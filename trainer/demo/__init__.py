@@ -1,0 +1,1 @@
+"""The whole product in two minutes, on a simulated pump."""

@@ -1,0 +1,114 @@
+"""Simulate, train, stream and publish, with the same commands that a plant would use."""
+
+import queue
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+
+from agent.bearings import FaultOrders
+from agent.models.bundle import save_bundle
+from agent.setup import ChannelSetup, Setup
+from firmware_bridge.recordings import ReadOptions, write_recording
+from firmware_bridge.simulation import Condition, SimulatedMachine, Simulator, Stage
+from firmware_bridge.simulation.scenarios import run_to_failure
+from trainer.cli.bars import progress_bars
+from trainer.demo.broker import HOST, local_broker
+from trainer.demo.processes import DemoError, running
+from trainer.demo.subscriber import Screen, subscription
+from trainer.inputs import train_on
+
+_MACHINE = SimulatedMachine()
+_DEVICE, _CHANNEL = "demo-pump", "drive-end"
+_BASELINE_S, _HEALTHY_S, _GROWING_S = 90, 15, 45
+_SILENCE_S = 60
+_CONFIG = f"""\
+[device]
+id = "{_DEVICE}"
+data_dir = "data"
+model = "pump.bundle"
+
+[source]
+kind = "serial"
+port = "sensor"
+
+[levels]
+confirm_s = 3
+
+[mqtt]
+host = "{HOST}"
+port = {{port}}
+publish_every_s = 2
+"""
+
+
+def show(folder: Path, seconds: float, embedded_broker: bool) -> None:
+    """Works in `folder`, and streams the bearing's life in `seconds`."""
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    with ExitStack() as stack:
+        broker, port = stack.enter_context(local_broker(folder, embedded_broker))
+        console.print(f"1. Recording {_BASELINE_S} s of a simulated healthy pump.", style="bold")
+        healthy = [Stage(_BASELINE_S / 3, Condition(load=load)) for load in (1.0, 0.8, 1.0)]
+        _record(folder / "healthy.flac", healthy, seed=1)
+        life = run_to_failure("outer_race", _HEALTHY_S, _GROWING_S)
+        _record(folder / "life.flac", life, seed=2)
+
+        console.print("2. Training on that alone: the model sees no real fault.", style="bold")
+        channel = ChannelSetup(orders=FaultOrders(*_MACHINE.orders))
+        setup = Setup(device=_DEVICE, every_channel=channel, rpm=_MACHINE.rated_rpm)
+        with progress_bars() as steps:
+            training = train_on([folder / "healthy.flac"], [], ReadOptions(), setup, steps=steps)
+        save_bundle(training.bundle, folder / "pump.bundle")
+
+        console.print(
+            f"3. The outer race starts to fail. Serial port -> agent -> {broker} on {HOST}:{port}"
+            " -> this MQTT subscriber:",
+            style="bold",
+        )
+        (folder / "pump.toml").write_text(_CONFIG.format(port=port))
+        _stream(folder, port, (_HEALTHY_S + _GROWING_S) / seconds, Screen(console))
+
+    program = sys.argv[0] if Path(sys.argv[0]).name == "bearingwatch" else "bearingwatch"
+    console.print("\nFrom normal to alarm. Now try your own recording:", style="bold")
+    console.print(
+        f"  {program} analyze pump.wav --scale 10 --rpm 2970 --bearing 6205\n"
+        "and, with recordings of the same machine when it was healthy:\n"
+        f"  {program} train healthy/ --scale 10 --rpm 2970 --bearing 6205 --out pump.bundle\n"
+        f"  {program} analyze pump.wav --scale 10 --model pump.bundle --report pump-today.html\n"
+        "--scale is the acceleration in g at the file's full scale."
+    )
+
+
+def _record(path: Path, stages: list[Stage], seed: int) -> None:
+    blocks = Simulator(_MACHINE, seed).play(stages)
+    samples_g = np.concatenate([block.samples_g for block in blocks], axis=1)
+    write_recording(path, samples_g, _MACHINE.rate_hz, [_CHANNEL])
+
+
+def _stream(folder: Path, port: int, speed: float, screen: Screen) -> None:
+    program = [sys.executable, "-P", "-m", "agent"]
+    feed_log, agent_log = folder / "feed.log", folder / "agent.log"
+    play = ["feed", str(folder / "life.flac"), f"--link={folder / 'sensor'}", f"--speed={speed}"]
+    with (
+        subscription(port) as inbox,
+        running([*program, *play], feed_log) as feed,
+        running([*program, "run", str(folder / "pump.toml")], agent_log) as agent,
+    ):
+        heard = time.monotonic()
+        while True:
+            try:
+                screen.show(*inbox.get(timeout=0.5))
+                heard = time.monotonic()
+            except queue.Empty:
+                if feed.poll() == 0 and "alarm" in screen.levels:
+                    return
+            if feed.poll():
+                raise DemoError("the simulated sensor failed", feed_log)
+            if agent.poll() is not None:
+                raise DemoError("the agent stopped", agent_log)
+            is_over = feed.poll() == 0 and time.monotonic() - heard > 5
+            if "alarm" not in screen.levels and (is_over or time.monotonic() - heard > _SILENCE_S):
+                raise DemoError("the agent published no alarm", agent_log)
