@@ -1,14 +1,40 @@
-"""Squared-envelope spectra of a few bands, each over its own noise floor."""
+"""Squared-envelope spectra of a few bands, each over its own noise floor.
 
+A defect rings the housing once per pass, so the loudness of some band beats at the fault
+frequency. The signal is demodulated twice. In the plain bands the loudest resonance leads, which
+shows a fault soonest. In the whitened bands every line of the spectrum counts alike, so that tones
+of gears, vanes and drives cannot beat against each other and pass for impacts.
+
+A band is a slice of the spectrum, and the short inverse FFT of that slice is its analytic signal,
+already shifted down and decimated.
+"""
+
+import math
+from bisect import bisect
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.source import Floats
 
-BANDS = 4
-_FLOOR_LINES = 32
+SIGNAL_TAPER = 0.02
+"""Share of the length faded at each end. Whitening would turn a hard cut into a mighty impact."""
+ENVELOPE_TAPER = 0.05
+_BAND_DOUBLINGS_HZ = (9_000, 18_000, 38_000)
+"""At these sample rates the plain bands double in number, which keeps them about 3 kHz wide.
+They lie between the usual rates, so that a sensor's clock error does not cross them."""
+_WHITENED_BANDS = 2
+"""Wide ones: impacts are broadband, while a sound bearing's beat keeps to a narrow band."""
+_LOWEST_HZ = 500.0
+"""Below this, rotor and flow drown any bearing."""
+_FASTEST_BEAT_HZ = 3200.0
+_NARROWEST_BLOCK = 3
+_WIDEST_BLOCK_HZ = 32
+_LOG_BIAS = float(np.euler_gamma) / 2
+"""By how much the mean logarithm of noise amplitudes lies below the logarithm of their RMS."""
+_TINY = 1e-15
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +43,16 @@ class Envelope:
 
     line_hz: float
     bands_hz: tuple[tuple[float, float], ...]
+    whitened: tuple[bool, ...]
     heights: Floats
-    """(channels, bands, lines): amplitude over the local noise floor; noise is near 1."""
+    """(channels, bands, lines): amplitude over the local noise floor; noise has an RMS of 1."""
+    floors: Floats
+    """(channels, bands, lines): that floor as a depth of modulation, the line over the mean
+    squared envelope. A train of sharp impacts has lines of depth 1."""
+    powers_g2: Floats
+    """(channels, bands): mean square of each plain band; 0 for the whitened ones."""
+    tones: Floats
+    """(channels, lines): the ordinary spectrum over its floor."""
 
     def on_orders(self, rpm: float, orders: NDArray[np.floating]) -> Floats:
         """(channels, bands, orders): `heights` at rising multiples of the shaft's speed.
@@ -37,19 +71,125 @@ class Envelope:
         return np.where(np.diff(starts) > 0, highest, padded[..., nearest])
 
 
+@dataclass(frozen=True, slots=True)
+class BandLayout:
+    """How a measurement is cut up. Frequencies are in lines of its spectrum."""
+
+    samples: int
+    line_hz: float
+    plain: int
+    whitened: int
+    lowest: int
+    top: int
+    lines: int
+    """Of each envelope spectrum."""
+
+    @property
+    def bands_hz(self) -> tuple[tuple[float, float], ...]:
+        return tuple(
+            (max(start, self.lowest) * self.line_hz, (start + width) * self.line_hz)
+            for width in (self.top // self.plain, self.top // self.whitened)
+            for start in range(0, self.top, width)
+        )
+
+
+@lru_cache(maxsize=8)
+def band_layout(count: int, rate_hz: float) -> BandLayout:
+    """`count` is at least 64 samples."""
+    samples = _fast_length(count)
+    line_hz = rate_hz / samples
+    plain = 2 ** bisect(_BAND_DOUBLINGS_HZ, rate_hz)
+    width = _fast_length(samples // 2 // plain)
+    return BandLayout(
+        samples=samples,
+        line_hz=line_hz,
+        plain=plain,
+        whitened=min(plain, _WHITENED_BANDS),
+        lowest=math.ceil(min(_LOWEST_HZ, rate_hz / 8) / line_hz),
+        top=plain * width,
+        lines=min(width // 2, 1 + math.ceil(_FASTEST_BEAT_HZ / line_hz)),
+    )
+
+
 def envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
-    """`samples_g` is (channels, samples)."""
-    channels, count = samples_g.shape
-    width = count // 2 // BANDS
-    lines = width // 2 // _FLOOR_LINES * _FLOOR_LINES
-    spectrum = np.fft.rfft(samples_g)[:, 1 : 1 + BANDS * width]
-    spectrum /= np.abs(spectrum) + 1e-12
-    analytic = np.fft.ifft(spectrum.reshape(channels, BANDS, width))
-    amplitudes = np.abs(np.fft.rfft(np.abs(analytic) ** 2)[..., :lines])
-    amplitudes[..., 0] = 0
-    blocks = amplitudes.reshape(channels, BANDS, -1, _FLOOR_LINES)
-    floors = np.sort(blocks)[..., _FLOOR_LINES // 2, None] + 1e-20
-    line_hz = rate_hz / count
-    bands_hz = tuple((b * width * line_hz, (b + 1) * width * line_hz) for b in range(BANDS))
-    heights = (blocks / floors).reshape(amplitudes.shape).astype(np.float32)
-    return Envelope(line_hz, bands_hz, heights)
+    """`samples_g` is (channels, samples). The plain bands come first."""
+    layout = band_layout(samples_g.shape[1], rate_hz)
+    signal = samples_g[:, -layout.samples :]
+    signal = signal - signal.mean(axis=1, keepdims=True)
+    signal *= taper(layout.samples, SIGNAL_TAPER)
+    # With the default norm, numpy 2 computes a forward transform in double precision.
+    spectrum = np.fft.rfft(signal, norm="forward")[:, : layout.top].astype(np.complex64, copy=False)
+    amplitudes = np.abs(spectrum) + _TINY
+    spectrum[:, : layout.lowest] = 0
+
+    plain, powers_g2 = _beats(spectrum, layout.plain, layout.lines)
+    whitened, _ = _beats(spectrum * (1 / amplitudes), layout.whitened, layout.lines)
+    rows = np.concatenate([plain, whitened, amplitudes[:, None, : layout.lines]], axis=1)
+    floors = _noise_floor(rows, max(round(_WIDEST_BLOCK_HZ / layout.line_hz), _WIDEST_BLOCK_HZ))
+    rows /= floors
+    return Envelope(
+        line_hz=layout.line_hz,
+        bands_hz=layout.bands_hz,
+        whitened=(False,) * layout.plain + (True,) * layout.whitened,
+        heights=rows[:, :-1],
+        floors=floors[:, :-1],
+        powers_g2=np.concatenate([powers_g2, np.zeros_like(whitened[..., 0])], axis=1),
+        tones=rows[:, -1],
+    )
+
+
+@lru_cache(maxsize=16)
+def taper(count: int, share: float) -> Floats:
+    """Ones, with a raised cosine over `share` of the length at each end."""
+    position = (np.arange(count) + 0.5) / count
+    rise = np.minimum(np.minimum(position, 1 - position) / share, 1)
+    return np.square(np.sin(np.pi / 2 * rise), dtype=np.float32)
+
+
+def _beats(spectrum: NDArray[np.complex64], bands: int, lines: int) -> tuple[Floats, Floats]:
+    """Depths of modulation (channels, bands, lines), and mean squares (channels, bands)."""
+    analytic = np.fft.ifft(spectrum.reshape(len(spectrum), bands, -1))
+    squared = np.abs(analytic).astype(np.float32, copy=False)
+    squared *= squared
+    width = squared.shape[-1]
+    fade = taper(width, ENVELOPE_TAPER)
+    kept = 1 - ENVELOPE_TAPER
+    means = squared @ fade / (kept * width)
+    squared -= means[..., None]
+    squared *= fade
+    depths = np.abs(np.fft.rfft(squared, norm="forward")[..., :lines])
+    depths /= kept * means[..., None] + _TINY**2
+    depths += _TINY
+    return depths.astype(np.float32, copy=False), np.float32(2 * width**2) * means
+
+
+def _noise_floor(amplitudes: Floats, widest: int) -> Floats:
+    """RMS of the noise under each line, from the geometric mean of its block and both neighbours.
+
+    A few tall lines hardly move a geometric mean. Line 0 holds no beat and takes no part.
+    """
+    sizes, starts, spans = _blocks(amplitudes.shape[-1], widest)
+    sums = np.add.reduceat(np.log(amplitudes), starts, axis=-1)
+    around = sums.copy()
+    around[..., 1:] += sums[..., :-1]
+    around[..., :-1] += sums[..., 1:]
+    return np.repeat(np.exp(around / spans + _LOG_BIAS), sizes, axis=-1)
+
+
+@lru_cache(maxsize=8)
+def _blocks(lines: int, widest: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Blocks widen with frequency, because surges and bursts make the floor steep near zero."""
+    edges = [1]
+    while edges[-1] < lines:
+        edges.append(edges[-1] + min(max(edges[-1] // 3, _NARROWEST_BLOCK), widest))
+    sizes = np.diff([*edges[:-1], lines])
+    spans = np.convolve(sizes, np.ones(3))[1:-1].astype(np.float32)
+    sizes[0] += 1
+    return sizes, np.array(edges[:-1]), spans
+
+
+@lru_cache(maxsize=16)
+def _fast_length(count: int) -> int:
+    """The largest length up to `count` with no prime factor above 7: others take far longer."""
+    smooth = 210 ** count.bit_length()
+    return next(length for length in range(count, 0, -1) if smooth % length == 0)
