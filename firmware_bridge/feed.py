@@ -20,7 +20,7 @@ from firmware_bridge.frames import Frame, Layout, encode_frame
 from firmware_bridge.pacing import Pace
 from firmware_bridge.source import SampleBlock
 
-_STEP_S = 0.01
+_STEP_S = 0.025
 _FRAME_BYTES = 4096
 _POLL_S = 0.02
 _FLUSH_WAIT_S = 1.0

@@ -24,6 +24,7 @@ from firmware_bridge.sources.stream import (
 SETTLE_S = 3.0
 """An IEPE sensor's bias voltage drifts after its supply comes on."""
 _BUFFER_S = 10
+_LOCK_NAME = "bearingwatch-mcc172"
 _SYNC_POLL_S = 0.01
 _READ_TIMEOUT_S = 1.0
 
@@ -109,7 +110,7 @@ def _sole_user(address: int) -> Iterator[None]:
     """An abstract socket's name is a lock that needs no file and ends with its process."""
     with socket.socket(socket.AF_UNIX) as lock:
         try:
-            lock.bind(f"\0bearingwatch-mcc172-{address}")
+            lock.bind(f"\0{_LOCK_NAME}-{address}")
         except OSError as cause:
             raise DeviceBusyError(
                 f"the MCC 172 at address {address} is in use by another bearingwatch agent."

@@ -1,9 +1,10 @@
 """Bytes from a serial port, with few wake-ups.
 
-A tty's read buffer holds 4 kB. When it is full the kernel throttles the driver, a USB adapter is
-no longer polled, and its own small buffer overflows. Waking for every USB packet, on the other
-hand, costs more than all the analysis. So the reader sleeps for as long as the stream takes to fill
-a little over half the buffer, and then empties it with one call.
+Waking for every burst of bytes costs more than all the analysis, so the reader sleeps between
+reads, for as long as the driver safely allows. A tty's read buffer holds 4 kB. When it is full the
+kernel throttles the driver: a USB adapter is then no longer polled, and its own small buffer
+overflows. So by default the reader wakes when a little over half of it has filled. The drivers of
+on-board UARTs and of ptys go on into the larger buffers behind it, and allow longer sleeps.
 """
 
 import errno
@@ -22,9 +23,11 @@ from firmware_bridge.sources.stream import BLOCK_S, DeviceBusyError, SourceError
 BY_ID = Path("/dev/serial/by-id")
 
 _TTY_BUFFER_BYTES = 4096
-_BYTES_PER_READ = 2560
+_BYTES_PER_WAKE, _BYTES_PER_WAKE_UNTHROTTLED = 2560, 10_000
+_UNTHROTTLED_MAJORS = {4, 204, *range(136, 144)}
+"""Device numbers of ttyS, ttyAMA and ptys."""
 _BACKLOG_BYTES = 3800
-_LONGEST_PAUSE_S = 0.05
+_LONGEST_PAUSE_S = BLOCK_S / 4
 _MAX_CHUNK_BYTES = 256 * 1024
 
 _lasting_names: dict[Path, Path] = {}
@@ -50,31 +53,33 @@ def open_port(path: Path, baud: int) -> Iterator[Iterator[bytes]]:
 def _chunks(descriptor: int, path: Path, baud: int) -> Iterator[bytes]:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
+    is_unthrottled = os.major(os.fstat(descriptor).st_rdev) in _UNTHROTTLED_MAJORS
+    bytes_per_wake = _BYTES_PER_WAKE_UNTHROTTLED if is_unthrottled else _BYTES_PER_WAKE
     bytes_per_s = baud / 10
+    now_s = due_s = time.monotonic()
     while True:
-        pause_s = _BYTES_PER_READ / max(bytes_per_s, _BYTES_PER_READ / _LONGEST_PAUSE_S)
-        started = time.monotonic()
+        pause_s = min(bytes_per_wake / max(bytes_per_s, 1), _LONGEST_PAUSE_S)
+        started_s, size = now_s, 0
         parts: list[bytes] = []
-        size = 0
         try:
-            while (spent_s := time.monotonic() - started) < BLOCK_S and size < _MAX_CHUNK_BYTES:
+            while not parts or (now_s - started_s < BLOCK_S and size < _MAX_CHUNK_BYTES):
+                if (rest_s := due_s - time.monotonic()) > 0:
+                    time.sleep(rest_s)
                 data = os.read(descriptor, _TTY_BUFFER_BYTES)
-                if not data and poller.poll(1000 * (BLOCK_S - spent_s)):
+                if not data and poller.poll(1000 * BLOCK_S):
                     data = os.read(descriptor, _TTY_BUFFER_BYTES)
                     if not data:
                         raise OSError(errno.EIO, "hung up")
                 parts.append(data)
                 size += len(data)
-                if not data or len(data) >= _BACKLOG_BYTES:
-                    continue
-                # The caller's work on a chunk takes the place of the last pause.
-                if spent_s + pause_s >= BLOCK_S:
-                    break
-                time.sleep(pause_s)
+                now_s = time.monotonic()
+                if len(data) < _BACKLOG_BYTES:
+                    due_s = now_s + pause_s
         except OSError as cause:
             yield b"".join(parts)
             raise _unplugged(path) from cause
-        bytes_per_s = size / max(spent_s, pause_s)
+        # After a lull, expect the full flow again.
+        bytes_per_s = max(size / (now_s - started_s), 0.9 * bytes_per_s) if size else baud / 10
         yield b"".join(parts)
 
 
