@@ -32,9 +32,8 @@ class AnalysisText:
     def add(self, path: Path, outcome: Outcome) -> None:
         assert outcome.measurement is not None
         for event in outcome.events:
-            print(
-                f"{printable(path.name)} at {outcome.measurement.offset_s:.1f} s  {event_line(event)}"
-            )
+            place = f"{printable(path.name)} at {outcome.measurement.offset_s:.1f} s"
+            print(f"{place}  {event_line(event)}")
         for reading in outcome.readings:
             self._levels.setdefault(reading.channel, Counter())[reading.level] += 1
         self._last = outcome.readings

@@ -40,3 +40,25 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def pump(tmp_path_factory):
+    """Recordings of the simulated pump, and a bundle for it. Shared: read, but do not change."""
+    from tests.support.bundles import Pump, made_once, make_pump
+
+    return Pump(made_once(tmp_path_factory, "pump", make_pump))
+
+
+@pytest.fixture(scope="session")
+def ims_bundle(tmp_path_factory, data, cli):
+    """Channel 1 of the IMS run, trained by the command on files 1 to 250."""
+    from tests.support.bundles import made_once
+
+    def make(folder):
+        files = sorted((data / "ims2").iterdir())[:250]
+        options = "--scale 80 --channels 1 --rpm 2000 --orders 7.0921,8.9079,4.1975,0.44326"
+        done = cli("train", *files, *options.split(), "--out", folder / "ims.bundle")
+        assert done.returncode == 0, done.stderr
+
+    return made_once(tmp_path_factory, "ims", make) / "ims.bundle"

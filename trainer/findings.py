@@ -150,5 +150,5 @@ def _zone(
     return BaselineFinding(
         "zone",
         f"Channel {baseline.scope.channels[index].name} runs at {usual_mm_s:.1f} mm/s, in ISO zone"
-        f" {zone}: too rough to stand for a healthy machine. Check balance, alignment and mounting.",
+        f" {zone}: too rough for a healthy machine. Check balance, alignment and mounting.",
     )

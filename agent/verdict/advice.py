@@ -8,7 +8,7 @@ def advice(level: Level, fault: Fault | None, elsewhere: str | None) -> str:
     if level not in ("warning", "alarm"):
         return "Nothing to do."
     if elsewhere is not None:
-        return f"The fault is strongest at {elsewhere}: inspect that bearing first."
+        return f"The fault is strongest at channel {elsewhere}: inspect that bearing first."
     if fault is None and level == "warning":
         return "Check lubrication, mounting and process (such as cavitation), and watch the trend."
     if fault is None:

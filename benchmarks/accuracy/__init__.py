@@ -1,0 +1,1 @@
+"""Early, quiet and rightly named: the shipped defaults beside common detectors."""
