@@ -1,0 +1,183 @@
+"""Where a device stands between install and verdicts, and the changes that a technician makes.
+
+Each change is written to the disk before it takes effect, and returns its event.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from agent.commissioning.baseline import Baseline
+from agent.commissioning.pause import Pause
+from agent.config import Config
+from agent.data_folder import read_record, write_record
+from agent.durations import spoken
+from agent.readings import Event
+from firmware_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from agent.models.bundle import Bundle
+
+
+class Relearning(msgspec.Struct, frozen=True):
+    """These channels are not judged by this model; any other model ends that."""
+
+    model: str | None
+    channels: tuple[str, ...]
+    """Empty for all."""
+
+
+class State(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = 1
+    deployed: str | None = None
+    relearning: Relearning | None = None
+    pause: Pause | None = None
+    signal: tuple[float, int] | None = None
+    """The stated sample rate and the channel count that the sensor last gave."""
+
+
+class Commission:
+    """Anyone may look; only the holder of the data folder's lock may make changes."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.folder = config.device.data_dir
+        self._record = self.folder / "commissioning.json"
+        self.state = read_record(self._record, State) or State()
+        self.baseline = Baseline(self.folder, config.learning)
+        self._deployed = self.folder / "model.bundle"
+        self.model_path = config.device.model or (
+            self._deployed if self.state.deployed or self._deployed.exists() else None
+        )
+        """None only if there has never been a model: one that went missing is an error."""
+
+    @property
+    def is_learning(self) -> bool:
+        return self.model_path is None or self.state.relearning is not None
+
+    @property
+    def needs_no_model(self) -> bool:
+        """Every channel learns anew, so a model that is damaged or does not fit is no obstacle."""
+        return self.state.relearning is not None and not self.state.relearning.channels
+
+    @property
+    def pause_left_s(self) -> float:
+        return self.state.pause.left_s() if self.state.pause else 0.0
+
+    def open_model(self) -> "Bundle | None":
+        from agent.models.bundle import load_bundle
+
+        if self.model_path is None:
+            return None
+        try:
+            bundle = load_bundle(self.model_path)
+        except InputError as cause:
+            if self.needs_no_model:
+                return None
+            if self._config.device.model:
+                raise
+            raise InputError(f"{cause} Then deploy it; or relearn, for a new baseline.") from cause
+        if self.state.relearning and self.state.relearning.model != bundle.id:
+            self.state = msgspec.structs.replace(self.state, relearning=None)
+        return bundle
+
+    def relearning(self, names: Sequence[str]) -> Sequence[str]:
+        """Those of a machine's channels that the model must not judge."""
+        return (self.state.relearning.channels or names) if self.state.relearning else ()
+
+    def deploy(self, staged: Path, model_id: str) -> Event:
+        """`staged` is a checked bundle in the data folder. The one it replaces is kept."""
+        previous = self.state.deployed
+        if previous != model_id:
+            with suppress(OSError):
+                spare = self._deployed.with_name("previous-model.bundle")
+                spare.unlink(missing_ok=True)
+                spare.hardlink_to(self._deployed)
+        staged.replace(self._deployed)
+        self.model_path = self._deployed
+        self._change_anyway(deployed=model_id, relearning=None)
+        return Event(
+            channel=None,
+            kind="model",
+            previous=previous,
+            to=model_id,
+            evidence=f"model {model_id} is deployed, and judges every channel",
+            advice="Nothing to do.",
+        )
+
+    def relearn(self, chosen: Sequence[str], names: Sequence[str], model_id: str | None) -> Event:
+        """`chosen` are some of the machine's channel `names`, or none for all."""
+        if self.model_path is not None:
+            earlier = self.relearning(names)
+            channels = tuple(name for name in names if name in (*chosen, *earlier))
+            is_all = not chosen or len(channels) == len(names)
+            self._change(relearning=Relearning(model_id, () if is_all else channels))
+        kept = self.baseline.start_over()
+        which = f"channel {', '.join(chosen)}" if chosen else "every channel"
+        return Event(
+            channel=chosen[0] if len(chosen) == 1 else None,
+            kind="relearn",
+            to="learning",
+            evidence=f"a new baseline is learned for {which}, and the standing level is cleared"
+            + (f"; the old baseline is in {kept}" if kept else ""),
+            advice=f"Run the machine as usual for {spoken(self._config.learning.running_s)}.",
+        )
+
+    def pause(self, seconds: float, reason: str) -> Event:
+        previous = "paused" if self.state.pause else "watching"
+        self._change(pause=Pause.begin(seconds, reason))
+        return Event(
+            channel=None,
+            kind="pause",
+            previous=previous,
+            to="paused",
+            evidence=f"verdicts are paused for {spoken(seconds)}" + (reason and f": {reason}"),
+            advice="They resume by themselves, or with pause --end.",
+        )
+
+    def end_pause(self) -> Event:
+        self._change_anyway(pause=None)
+        return Event(
+            channel=None,
+            kind="pause",
+            previous="paused",
+            to="watching",
+            evidence="the pause is over",
+            advice="Nothing to do.",
+        )
+
+    def decline(self, reason: str) -> Event:
+        self.baseline.decline(reason)
+        return Event(
+            channel=None,
+            kind="baseline",
+            previous="complete",
+            to="declined",
+            evidence=f"no model was deployed automatically: {reason}",
+            advice="Have the machine checked; then relearn, or train and deploy by hand.",
+        )
+
+    def note_signal(self, rate_hz: float, channels: int) -> None:
+        if self.state.signal != (rate_hz, channels):
+            self._change_anyway(signal=(rate_hz, channels))
+
+    def checkpoint(self) -> None:
+        """Note how far the baseline and a pause have come. With a full disk, they go on anyway."""
+        with suppress(OSError):
+            self.baseline.checkpoint()
+        if self.state.pause:
+            self._change_anyway(pause=self.state.pause.renewed())
+
+    def _change(self, **changes: object) -> None:
+        state = msgspec.structs.replace(self.state, **changes)
+        write_record(self._record, state)
+        self.state = state
+
+    def _change_anyway(self, **changes: object) -> None:
+        """For what a full disk must not hold up, and the next start can do without."""
+        self.state = msgspec.structs.replace(self.state, **changes)
+        with suppress(OSError):
+            write_record(self._record, self.state)

@@ -1,0 +1,72 @@
+"""Decides which measurements count toward the baseline, and tells how that goes."""
+
+from agent.commissioning.baseline import Baseline
+from agent.durations import spoken
+from agent.monitor import Monitor
+from agent.outcome import Outcome
+from agent.readings import Event
+
+
+class Learner:
+    """`next_step` is what to do once the baseline is complete."""
+
+    def __init__(self, baseline: Baseline, next_step: str) -> None:
+        self._baseline = baseline
+        self._next_step = next_step
+        self._left_out: str | None = None
+        self.disk_problem: str | None = None
+
+    @property
+    def waits(self) -> str | None:
+        """Why the baseline does not grow at present."""
+        return None if self._baseline.progress.complete else self._left_out or self.disk_problem
+
+    def offer(self, outcome: Outcome, monitor: Monitor, signal_problem: str | None) -> list[Event]:
+        """A raised level does not keep a measurement out: training must get to see the fault."""
+        self._left_out = signal_problem or _unsteady(outcome)
+        if self._left_out or outcome.measurement is None:
+            return []
+        baseline, events = self._baseline, []
+        before = baseline.progress
+        try:
+            if not baseline.fits(outcome.measurement):
+                kept = baseline.start_over()
+                cause = "the sample rate, the channels or the measurement length changed"
+                events.append(
+                    _event("restarted", f"{cause}; the old baseline is in {kept}", "Nothing to do.")
+                )
+            elif before.complete:
+                return []
+            orders = [channel.orders for channel in monitor.models.channels]
+            baseline.add(outcome.measurement, monitor.channel_names, orders)
+        except OSError as cause:
+            if self.disk_problem is None:
+                self.disk_problem = f"the baseline cannot be saved: {cause.strerror or cause}"
+                advice = f"Free some space, or check the disk and the owner of {baseline.folder}."
+                events.append(_event("stalled", self.disk_problem, advice))
+            return events
+
+        after = baseline.progress
+        if self.disk_problem and after.measurements != before.measurements:
+            self.disk_problem = None
+            events.append(_event("collecting", "the baseline is saved again", "Nothing to do."))
+        if after.complete:
+            evidence = (
+                f"the baseline is complete, with {after.measurements} measurements from"
+                f" {spoken(after.running_s)} of running"
+            )
+            events.append(_event("complete", evidence, self._next_step))
+        return events
+
+
+def _unsteady(outcome: Outcome) -> str | None:
+    for index, reading in enumerate(outcome.readings):
+        if not (outcome.steady and outcome.steady[index]):
+            cause = reading.reason if reading.sensor == "ok" or reading.level == "unknown" else None
+            state = "stopped" if reading.level == "stopped" else f"sensor {reading.sensor}"
+            return f"channel {reading.channel}: {cause or state}"
+    return None
+
+
+def _event(to: str, evidence: str, advice: str) -> Event:
+    return Event(channel=None, kind="baseline", to=to, evidence=evidence, advice=advice)

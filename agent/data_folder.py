@@ -1,0 +1,94 @@
+"""The data folder: who may write to it, and the small state files in it."""
+
+import fcntl
+import logging
+import os
+import pwd
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from firmware_bridge.errors import InputError
+from firmware_bridge.files import write_atomically
+
+Record = TypeVar("Record", bound=msgspec.Struct)
+
+log = logging.getLogger(__name__)
+
+
+class FolderInUseError(InputError):
+    """Another process holds the data folder."""
+
+
+@contextmanager
+def locked(folder: Path, patience_s: float = 0.0) -> Iterator[None]:
+    """Be the only writer. The lock is on the folder itself, so it needs no room on the disk,
+    leaves no file with the wrong owner, and ends with the process however that ends.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        deadline = time.monotonic() + patience_s
+        while True:
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise FolderInUseError(
+                        f"another agent is already using the data folder {folder}. Stop it, or"
+                        " give this one its own device.data_dir."
+                    ) from None
+                time.sleep(0.1)
+        yield
+    finally:
+        os.close(handle)
+
+
+def service_user(folder: Path) -> pwd.struct_passwd | None:
+    """The folder's owner, when root is calling and the folder is somebody else's."""
+    if os.geteuid() != 0 or not folder.exists() or folder.stat().st_uid == 0:
+        return None
+    try:
+        return pwd.getpwuid(folder.stat().st_uid)
+    except KeyError:
+        return None
+
+
+@contextmanager
+def as_owner(folder: Path) -> Iterator[None]:
+    """Under sudo, act as the service's user, so that it can use every file that is written."""
+    user = service_user(folder)
+    if user is None:
+        yield
+        return
+    group, groups = os.getegid(), os.getgroups()
+    os.initgroups(user.pw_name, user.pw_gid)
+    os.setegid(user.pw_gid)
+    os.seteuid(user.pw_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)
+        os.setgroups(groups)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record | None:
+    """None for a file that is missing or damaged: neither may keep the agent from starting."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except FileNotFoundError:
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError) as cause:
+        log.warning("%s is damaged (%s), and is ignored. Check the memory card.", path, cause)
+        return None
+
+
+def write_record(path: Path, record: msgspec.Struct) -> None:
+    with write_atomically(path) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")

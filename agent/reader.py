@@ -1,0 +1,75 @@
+"""The thread that reads the source. It only appends; everything else happens elsewhere."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from agent.ring import Ring
+from firmware_bridge.reconnect import SourceNotice, acquire
+from firmware_bridge.source import SampleBlock
+from firmware_bridge.sources.settings import SourceSettings
+
+_STOP_PATIENCE_S = 3.0
+
+
+class Reader:
+    """Fills `ring`, and closes it when the source ends. `rpm` gives the drive's present speed."""
+
+    def __init__(
+        self, source: SourceSettings, ring: Ring, rpm: Callable[[], float | None] | None = None
+    ) -> None:
+        self._source = source
+        self._rpm = rpm
+        self._rings: tuple[Ring, ...] = (ring,)
+        self._rings_lock = threading.Lock()
+        self._notice: SourceNotice | None = None
+        self._failure: Exception | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._read, name="reader", daemon=True)
+
+    def __enter__(self) -> "Reader":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stops the thread, and raises what had ended it early."""
+        self._stop.set()
+        self._close_rings()
+        self._thread.join(_STOP_PATIENCE_S)
+        if self._failure:
+            raise self._failure
+
+    @contextmanager
+    def tap(self, ring: Ring) -> Iterator[None]:
+        """Meanwhile `ring` gets the signal too."""
+        with self._rings_lock:
+            if self._notice:
+                ring.put(self._notice)
+            self._rings += (ring,)
+        try:
+            yield
+        finally:
+            ring.close()
+            with self._rings_lock:
+                self._rings = tuple(other for other in self._rings if other is not ring)
+
+    def _read(self) -> None:
+        try:
+            for item in acquire(self._source, self._stop):
+                if isinstance(item, SampleBlock):
+                    if self._rpm:
+                        item = replace(item, rpm=self._rpm())
+                else:
+                    with self._rings_lock:
+                        self._notice = item
+                for ring in self._rings:
+                    ring.put(item)
+        except Exception as failure:
+            self._failure = failure
+        finally:
+            self._close_rings()
+
+    def _close_rings(self) -> None:
+        for ring in self._rings:
+            ring.close()

@@ -1,0 +1,109 @@
+"""The long-running agent: its threads, its signals and its word to systemd.
+
+The reader thread fills the ring, the main thread analyses, and the publisher has threads of its
+own. A tool's request is carried out by the main thread, between two measurements.
+"""
+
+import logging
+import signal
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from agent import control
+from agent.commissioning.next_step import training_commands
+from agent.config import Config
+from agent.data_folder import locked
+from agent.journal import NOTICE
+from agent.listening import relay
+from agent.notify import Notifier
+from agent.outputs.publisher import Publisher
+from agent.reader import Reader
+from agent.watch import Watch
+from agent.wording import printable
+from firmware_bridge.errors import InputError
+
+_TURN_S = 1.0
+_LOCK_PATIENCE_S = 3.0
+"""A tool holds the lock for a moment when it finds no service."""
+
+log = logging.getLogger(__name__)
+
+
+def run(config: Config, config_path: Path) -> None:
+    """Until SIGTERM or SIGINT, or the end of a replay."""
+    folder = config.device.data_dir
+    with locked(folder, _LOCK_PATIENCE_S), ExitStack() as stack:
+        with suppress(OSError):
+            for draft in [*folder.glob(".*.part"), *folder.glob("baseline/.*.part")]:
+                draft.unlink()
+        publisher = Publisher(config)
+        stack.callback(publisher.stop)
+        next_step = "Next: " + " && ".join(training_commands(config, config_path))
+        watch = Watch(config, publisher, next_step, time.monotonic())
+        rpm = (lambda: publisher.speed().rpm) if config.machine.speed_topic else None
+        loop = _Loop(watch, Reader(config.source, watch.ring, rpm))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, loop.stop)
+        try:
+            stack.enter_context(control.serving(folder, loop.answer))
+        except OSError as cause:
+            log.warning(
+                "the tools cannot reach this agent: no socket in %s (%s). Check the disk.",
+                folder,
+                cause.strerror,
+            )
+        publisher.start()
+        stack.callback(watch.finish)
+        loop.run()
+    log.log(NOTICE, "stopped.")
+
+
+class _Loop:
+    def __init__(self, watch: Watch, reader: Reader) -> None:
+        self._watch = watch
+        self._reader = reader
+        self._requests: deque[tuple[control.Change | control.Inquire, Future[object]]] = deque()
+        self._stopping = False
+
+    def run(self) -> None:
+        watch, notifier = self._watch, Notifier()
+        ping_due_s = 0.0
+        with self._reader:
+            notifier.ready()
+            while not self._stopping and not watch.ring.drained:
+                portion = watch.ring.take(min(_TURN_S, notifier.interval_s))
+                now_s = time.monotonic()
+                watch.step(portion, now_s)
+                while self._requests:
+                    self._carry_out(*self._requests.popleft())
+                if now_s >= ping_due_s:
+                    ping_due_s = now_s + notifier.interval_s
+                    notifier.alive(printable(watch.headline))
+            notifier.stopping()
+
+    def stop(self, *_: object) -> None:
+        self._stopping = True
+        self._watch.ring.wake()
+
+    def answer(self, request: control.Request) -> Iterator[object]:
+        """Runs in the thread that attends to the tool."""
+        if isinstance(request, control.Listen):
+            yield from relay(self._reader)
+        else:
+            reply: Future[object] = Future()
+            self._requests.append((request, reply))
+            self._watch.ring.wake()
+            yield reply.result()
+
+    def _carry_out(self, request: control.Change | control.Inquire, reply: Future[object]) -> None:
+        try:
+            is_question = isinstance(request, control.Inquire)
+            reply.set_result(self._watch.snapshot() if is_question else self._watch.change(request))
+        except InputError as refusal:
+            if isinstance(request, control.Deploy):
+                log.warning("model: a new one was refused, and nothing changed: %s", refusal)
+            reply.set_exception(refusal)
