@@ -77,13 +77,13 @@ def _by_speed(measurements: Sequence[Measurement]) -> list[list[Measurement]]:
 
 
 def _usual_powers(group: Sequence[Measurement], rpm: float, line_hz: float, lines: int) -> Floats:
-    """(lines, bands): the group's squared heights, with every measurement stretched to `rpm`."""
-    total, total_square = 0.0, 0.0
+    """(bands, lines): the group's squared heights, with every measurement stretched to `rpm`."""
+    total = total_square = np.zeros(lines, np.float32)
     for measurement in group:
         envelope = Signals(measurement).envelope
         stretch = (measurement.rpm / rpm if measurement.rpm else 1) * line_hz / envelope.line_hz
         nearest = np.rint(np.arange(lines) * stretch).astype(int)
-        powers = envelope.heights[0].T.take(nearest, axis=0, mode="clip").astype(np.float64) ** 2
+        powers = envelope.heights[0].take(nearest, axis=1, mode="clip") ** 2
         total, total_square = total + powers, total_square + powers**2
     # For noise both are 1. The second is the larger for a line that only some loads bring out.
     usual = np.maximum(total / len(group), np.sqrt(total_square / len(group) / 2))
@@ -91,13 +91,13 @@ def _usual_powers(group: Sequence[Measurement], rpm: float, line_hz: float, line
     return np.maximum(_spread(usual) - 2 / math.sqrt(len(group)), 1).astype(np.float32)
 
 
-def _spread(powers: np.ndarray) -> np.ndarray:
+def _spread(powers: Floats) -> Floats:
     """Each line becomes the highest within DRIFT of it, and of its two neighbours."""
-    reaches = np.maximum(np.rint(np.arange(len(powers)) * DRIFT), 1)
+    reaches = np.maximum(np.rint(np.arange(powers.shape[1]) * DRIFT), 1)
     spread = np.empty_like(powers)
     for reach in np.unique(reaches).astype(int):
         (lines,) = np.nonzero(reaches == reach)
         start = max(lines[0] - reach, 0)
-        highest = maximum_filter1d(powers[start : lines[-1] + reach + 1], 2 * reach + 1, axis=0)
-        spread[lines] = highest[lines - start]
+        highest = maximum_filter1d(powers[:, start : lines[-1] + reach + 1], 2 * reach + 1)
+        spread[:, lines] = highest[:, lines - start]
     return spread

@@ -21,8 +21,7 @@ SHIFTS = np.exp(np.arange(-MAX_SPEED_ERROR, MAX_SPEED_ERROR + _STEP / 2, _STEP))
 _SMEAR = 0.01
 """Random slip spreads a fault's power over about this share of its frequency, either way."""
 _FEWEST_TO_TRIM = 4
-_HIGHEST = 1e4
-"""Running totals are float32, and a taller line would round away those after it."""
+_MAX_CELLS = int(2 / _STEP * (1 + _SMEAR)) + 3
 
 
 def fault_orders(orders: FaultOrders) -> dict[Fault, float]:
@@ -41,27 +40,37 @@ def comb_orders(orders: FaultOrders) -> NDArray[np.float64]:
     return np.arange(1.0, HARMONICS + 1)[:, None, None] * fundamentals[:, None] * SHIFTS
 
 
-def middle(teeth: Floats) -> Floats:
-    """The median over the first axis, of three harmonics. One stray line cannot raise it."""
+def comb_height(teeth: Floats) -> Floats:
+    """The mean over the first axis, of three harmonics, the highest held to twice the second.
+
+    One stray line, such as a vane pass on the second harmonic, then makes no comb.
+    """
     first, second, third = teeth
     lower, upper = np.minimum(first, second), np.maximum(first, second)
-    median: Floats = np.maximum(lower, np.minimum(upper, third))
-    return median
+    median = np.maximum(lower, np.minimum(upper, third))
+    highest = np.minimum(np.maximum(upper, third), 2 * median)
+    mean: Floats = (np.minimum(lower, third) + median + highest) / HARMONICS
+    return mean
 
 
 class Combs:
-    """One channel's last measurements, as arrays of (harmonics, faults, shifts, bands).
+    """One channel's last measurements.
 
-    Heights here are powers: the squares of the envelope's, and 1 on average for noise.
+    Heights here are powers: the squares of the envelope's, and 1 on average for noise. They come
+    as (harmonics, bands, faults, shifts).
     """
 
     def __init__(self, orders: NDArray[np.float64], bands: int) -> None:
+        self.bands = bands
         self._orders = orders
-        shape = (AVERAGED, *orders.shape, bands)
-        self._heights = np.zeros(shape, np.float32)
-        self._smeared = np.zeros(shape, np.float32)
-        self._weights = np.zeros(shape, np.float32)
-        self._smear_lines = np.zeros(orders.shape, np.float32)
+        self._top_order = float(orders.max())
+        self._heights = np.zeros((AVERAGED, bands, *orders.shape), np.float32)
+        self._totals = np.zeros((AVERAGED, bands, _MAX_CELLS + 1), np.float32)
+        """Running sums of the heights, less the noise."""
+        self._floors = np.zeros((AVERAGED, bands, _MAX_CELLS), np.float32)
+        self._cells_per_order = np.zeros(AVERAGED)
+        self._cells = np.zeros(AVERAGED, np.intp)
+        self._pooled = 1
         self._added = 0
 
     @property
@@ -69,47 +78,57 @@ class Combs:
         return min(self._added, AVERAGED)
 
     def add(self, envelope: Envelope, channel: int, rpm: float, usual: Floats | None) -> None:
-        """Heights are kept as multiples of the `usual` ones. Lines out of reach read as noise."""
-        centres = self._orders * (rpm / 60 / envelope.line_hz)
-        reach = min(int(centres.max() * (1 + _SMEAR)) + 3, envelope.heights.shape[-1])
-        excess = np.square(envelope.heights[channel, :, :reach].T, dtype=np.float64, order="C") - 1
-        totals = np.zeros((reach + 1, excess.shape[1]), np.float32)
-        totals[1:] = np.cumsum(np.minimum(excess, _HIGHEST), axis=0)
-
-        def gather(half_widths: NDArray[np.float64]) -> tuple[Floats, Floats]:
-            first = (centres - half_widths + 0.5).astype(np.intp)
-            stop = (centres + half_widths + 1.5).astype(np.intp)
-            sums = totals.take(stop, axis=0, mode="clip") - totals.take(first, axis=0, mode="clip")
-            return sums, (stop - first).astype(np.float32)
+        """`usual` is (bands, harmonics, faults, shifts); heights are kept as multiples of it."""
+        lines_per_order = rpm / 60 / envelope.line_hz
+        top_line = self._top_order * lines_per_order
+        # A long measurement has several lines from one shift to the next: they share a cell.
+        pooled = self._pooled = max(int(top_line * _STEP), 1)
+        cells = min(int(top_line * (1 + _SMEAR) / pooled) + 3, envelope.heights.shape[-1] // pooled)
+        powers = np.ones((self.bands, cells + 1), np.float32)
+        amplitudes = envelope.heights[channel, :, : cells * pooled]
+        np.square(amplitudes[:, ::pooled], out=powers[:, :-1])
+        for offset in range(1, pooled):
+            powers[:, :-1] += amplitudes[:, offset::pooled] ** 2
+        powers[:, :-1] /= pooled
 
         slot = self._added % AVERAGED
         self._added += 1
-        # A long measurement has several lines between one shift and the next.
-        sums, lines = gather(np.maximum(centres * (_STEP / 2) - 0.5, 0))
-        heights = sums / lines[..., None] + 1
-        self._heights[slot] = heights if usual is None else heights / usual
-        self._smeared[slot], self._smear_lines = gather(np.maximum(centres * _SMEAR, 1))
-        weights = np.square(envelope.floors[channel, :, :reach].T, order="C")
-        self._weights[slot] = (1 / weights).take((centres + 0.5).astype(np.intp), 0, mode="clip")
+        nearest = (self._orders * (lines_per_order / pooled) + 0.5 / pooled).astype(np.intp)
+        # Harmonics beyond the spectrum read the last cell, which holds plain noise.
+        powers.take(nearest, axis=1, mode="clip", out=self._heights[slot])
+        if usual is not None:
+            self._heights[slot] /= usual
+        self._totals[slot, :, 1 : cells + 1] = np.cumsum(powers[:, :-1] - 1, axis=1) * pooled
+        self._floors[slot, :, :cells] = envelope.floors[channel, :, : cells * pooled : pooled]
+        self._cells_per_order[slot], self._cells[slot] = lines_per_order / pooled, cells
 
     def latest(self) -> Floats:
         heights: Floats = self._heights[(self._added - 1) % AVERAGED]
-        return heights
+        return heights.swapaxes(0, 1)
 
-    def average(self) -> Floats:
+    def average(self, bands: slice) -> Floats:
         """Leaves out the highest value, so that one freak measurement does not linger."""
-        held = self._heights[: self.count]
-        if self.count < _FEWEST_TO_TRIM:
-            return held.sum(axis=0) / np.float32(self.count)
-        return (held.sum(axis=0) - held.max(axis=0)) / np.float32(self.count - 1)
+        held, count = self._heights[: self.count, bands], self.count
+        total: Floats = held.sum(axis=0)
+        if count >= _FEWEST_TO_TRIM:
+            total -= held.max(axis=0)
+            count -= 1
+        total /= count
+        return total.swapaxes(0, 1)
 
     def depths(self, fault: int, shift: int) -> Floats:
         """(harmonics, bands): depths of modulation, less one standard error.
 
         A knock lifts the whole floor, so each measurement counts by the lowness of its floor.
         """
-        excess = np.maximum(self._smeared[:, :, fault, shift].sum(axis=0), 0)
-        error = np.sqrt(self.count * self._smear_lines[:, fault, shift, None] + 2 * excess)
-        weight = self._weights[:, :, fault, shift].sum(axis=0)
-        depths: Floats = np.sqrt(np.maximum(excess - error, 0) / weight)
-        return depths
+        slots, cells = np.arange(self.count), self._cells[: self.count]
+        centres = self._orders[:, fault, shift, None] * self._cells_per_order[slots] + 0.5
+        reach = np.maximum(centres * _SMEAR, 1)
+        first = np.minimum((centres - reach).astype(np.intp), cells)
+        stop = np.minimum((centres + reach).astype(np.intp) + 1, cells)
+        excess = (self._totals[slots, :, stop] - self._totals[slots, :, first]).sum(axis=1)
+        excess = np.maximum(excess, 0)
+        error = np.sqrt((stop - first).sum(axis=1, keepdims=True) * self._pooled + 2 * excess)
+        floors = self._floors[slots, :, np.minimum(centres.astype(np.intp), cells - 1)]
+        weight = (1 / floors**2).sum(axis=1)
+        return np.sqrt(np.maximum(excess - error, 0) / weight, dtype=np.float32)

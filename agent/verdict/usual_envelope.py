@@ -17,7 +17,7 @@ _LINE_TOLERANCE = 0.2
 
 
 class UsualSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """Goes with the array `powers`: (speeds, lines, bands), squared heights of at least 1.
+    """Goes with the array `powers`: (speeds, bands, lines), squared heights of at least 1.
 
     No bearing is named, so the spectra stay valid when the config corrects it.
     """
@@ -30,24 +30,24 @@ class UsualSettings(msgspec.Struct, frozen=True, kw_only=True):
 class UsualEnvelope:
     def __init__(self, section: Section) -> None:
         self._settings = section.settings_as(UsualSettings)
-        self._powers: Floats = section.arrays["powers"].astype(np.float32)
+        self._powers: Floats = section.arrays["powers"]
 
     def heights(self, envelope: Envelope, orders: NDArray[np.float64], rpm: float) -> Floats | None:
-        """(*orders.shape, bands): the healthy powers, or None if none compare with `envelope`.
+        """(bands, *orders.shape): the healthy powers, or None if none compare with `envelope`.
 
         It is the highest among the next learned speed on either side. Each is read twice: a line
         may follow the shaft, or it may stay at its frequency, as those of a drive do.
         """
         line_hz, speeds = self._settings.line_hz, self._settings.speeds_rpm or (rpm,)
         if (
-            self._powers.shape[-1] != len(envelope.bands_hz)
+            self._powers.shape[1] != len(envelope.bands_hz)
             or abs(envelope.line_hz / line_hz - 1) > _LINE_TOLERANCE
         ):
             return None
         above = bisect(speeds, rpm)
         readings = [
             self._powers[index].take(
-                (orders * (at / 60 / line_hz) + 0.5).astype(int), 0, mode="clip"
+                (orders * (at / 60 / line_hz) + 0.5).astype(int), 1, mode="clip"
             )
             for index in range(max(above - 1, 0), min(above + 1, len(speeds)))
             if abs(rpm / speeds[index] - 1) <= SPEED_REACH
