@@ -69,7 +69,7 @@ def main() -> None:
     print("Three axes; milliseconds of CPU per second of signal")
     for name, encode, rate_hz in (("frames", as_frame, 25_600.0), ("text", as_text, 3200.0)):
         for driver in ("UART or pty", "USB"):
-            as_usb = mock.patch.object(port, "_UNTHROTTLED_MAJORS", set())
+            as_usb = mock.patch.object(port, "_UNTHROTTLED_MAJORS", set[int]())
             with tempfile.TemporaryDirectory() as at, as_usb if driver == "USB" else nullcontext():
                 link = Path(at) / "sensor"
                 settings = (

@@ -23,29 +23,30 @@ from firmware_bridge.sources.stream import BLOCK_S, DeviceBusyError, SourceError
 BY_ID = Path("/dev/serial/by-id")
 
 _TTY_BUFFER_BYTES = 4096
-_BYTES_PER_WAKE, _BYTES_PER_WAKE_UNTHROTTLED = 2560, 10_000
+_BYTES_PER_WAKE, _BYTES_PER_WAKE_UNTHROTTLED = 2560, 13_000
 _UNTHROTTLED_MAJORS = {4, 204, *range(136, 144)}
 """Device numbers of ttyS, ttyAMA and ptys."""
 _BACKLOG_BYTES = 3800
-_LONGEST_PAUSE_S = BLOCK_S / 4
+_LONGEST_PAUSE_S = BLOCK_S / 3
 _MAX_CHUNK_BYTES = 256 * 1024
 
 _lasting_names: dict[Path, Path] = {}
-"""For each port that has been open, the name by which udev knows the device behind it."""
+"""For each port given by its kernel name, the link by which udev knows the device behind it."""
 
 
 @contextmanager
 def open_port(path: Path, baud: int) -> Iterator[Iterator[bytes]]:
     """Gives what arrives in each `BLOCK_S`, maybe nothing. All that was read precedes an error."""
-    # While the old handle is open, a replugged ttyACM0 comes back as ttyACM1.
-    device = path if path.exists() else _lasting_names.get(path, path)
+    # A replugged ttyACM0 may come back as ttyACM1, and another sensor may have taken its name.
+    lasting = _lasting_names.get(path)
+    device = lasting if lasting and lasting.exists() else path
     try:
         port = serial.Serial(str(device), baud, timeout=0, exclusive=True)
     except (OSError, termios.error, ValueError) as cause:
         raise _explain(cause, path, baud) from cause
     with port:
         for link in BY_ID.glob("*"):
-            if link.resolve() == device.resolve():
+            if link.resolve() == device:
                 _lasting_names[path] = link
         yield _chunks(port.fileno(), path, baud)
 

@@ -16,13 +16,16 @@ _CHECK_THE_LINE = "If it recurs, check the cable, its shield and the sensor's po
 
 def stream(settings: SerialSettings) -> Stream:
     decoder, joiner = FrameDecoder(), _Joiner()
+    has_bytes = False
     with open_port(settings.port, settings.baud) as chunks:
         for chunk in chunks:
             if items := list(joiner.join(decoder.push(chunk))):
+                has_bytes = False
                 yield from items
             else:
+                has_bytes |= bool(chunk)
                 junk = joiner.junk or Junk(len(decoder.unfinished), decoder.unfinished)
-                yield Idle(_why_no_frames(junk if chunk or joiner.junk else None, settings))
+                yield Idle(_why_no_frames(junk if has_bytes else None, settings))
 
 
 class _Joiner:

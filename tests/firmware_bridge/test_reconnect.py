@@ -4,6 +4,7 @@ from itertools import chain, islice
 import numpy as np
 import pytest
 
+from firmware_bridge.errors import InputError
 from firmware_bridge.feed import Feed
 from firmware_bridge.notices import Notifier
 from firmware_bridge.reconnect import LONGEST_RETRY_S, acquire
@@ -91,6 +92,12 @@ def test_a_replay_gives_its_files_in_order_and_ends(tmp_path):
     assert all(block.replay and not block.gap for block in blocks)
     played = np.concatenate([block.samples_g[0] for block in blocks])
     np.testing.assert_allclose(played, samples_g[:, 1].ravel(), atol=1e-5)
+
+
+def test_a_replay_names_the_config_key_that_it_lacks(tmp_path):
+    np.savetxt(path := tmp_path / "bare.txt", np.random.default_rng(0).normal(size=3000))
+    with pytest.raises(InputError, match=r"source\.rate_hz"):
+        next(acquire(ReplaySettings(files=(path,)), threading.Event()))
 
 
 @pytest.mark.parametrize(("fault", "fails"), [("inner_race", True), ("none", False)])

@@ -4,14 +4,18 @@ import os
 import random
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
 
+from agent.bearings import FaultOrders
+from agent.monitor import Monitor
+from agent.setup import ChannelSetup, Setup
 from firmware_bridge.feed import Feed
-from firmware_bridge.frames import OVERFLOW
+from firmware_bridge.frames import INT16, OVERFLOW, Frame, Layout, encode_frame
 from firmware_bridge.reconnect import DeviceBusyError, acquire
+from firmware_bridge.simulation import SimulatedMachine, Simulator
 from firmware_bridge.sources import port
 from firmware_bridge.sources.settings import SerialSettings
 from tests.support.sensor import FRAME_SAMPLES, STEP_G, Listener, ramp_codes, ramp_frames
@@ -139,28 +143,24 @@ def test_a_line_without_frames_is_one_failure_with_its_mend(link, monkeypatch, n
     assert told in agent.notices[1].message
 
 
-@pytest.mark.parametrize("by_id", [False, True], ids=["link moves", "port is gone"])
-def test_a_sensor_is_found_again_under_another_name(tmp_path, monkeypatch, by_id):
-    lasting = tmp_path / "by-id" / "usb-sensor"
-    lasting.parent.mkdir()
-    monkeypatch.setattr(port, "BY_ID", lasting.parent)
-    configured = tmp_path / "ttyACM0" if by_id else lasting
-    sensor = Feed(lasting).__enter__()
-    with Feed(tmp_path / "ttyACM1") as replugged:
-        if by_id:
-            configured.symlink_to(lasting.readlink())
+@pytest.mark.parametrize("by_kernel_name", [False, True])
+def test_a_sensor_is_found_again_under_another_name(tmp_path, monkeypatch, by_kernel_name):
+    monkeypatch.setattr(port, "BY_ID", tmp_path)
+    monkeypatch.setattr(port, "_lasting_names", {})
+    lasting = tmp_path / "usb-sensor"
+    with ExitStack() as plug:
+        sensor = plug.enter_context(Feed(lasting))
+        configured = lasting.readlink() if by_kernel_name else lasting
         with Listener(SerialSettings(port=configured)) as agent:
             sensor.wait_for_reader()
             send(sensor, ramp_frames(0, 5))
             sensor.wait_until_read()
-            configured.unlink()
-            sensor.__exit__()
-            agent.wait_for(lambda: "failure" in agent.statuses)
-            lasting.symlink_to(tmp_path / "ttyACM1")
-            replugged.wait_for_reader()
-            send(replugged, BOOT_TEXT, ramp_frames(0, 5))
-            assert_delivered(agent, (0, 5), (0, 5))
-    assert agent.statuses == ["ok", "failure", "ok"]
+            with Feed(lasting) as replugged:
+                plug.close()
+                replugged.wait_for_reader()
+                send(replugged, BOOT_TEXT, ramp_frames(0, 5))
+                assert_delivered(agent, (0, 5), (0, 5))
+                assert agent.statuses == ["ok", "failure", "ok"]
     assert "no sensor is connected" in agent.notices[1].message
 
 
@@ -182,6 +182,27 @@ def test_a_fast_clock_is_measured_and_reported_once(link):
     assert agent.blocks[-1].measured_rate_hz == pytest.approx(1.05 * rate_hz, rel=0.015)
     assert agent.statuses == ["ok", "ok"]
     assert "% fast" in agent.notices[1].message
+
+
+def test_no_mishap_makes_a_healthy_bearing_look_damaged(link):
+    machine = SimulatedMachine(gravity_g=1.0)
+    codes = np.rint(Simulator(machine).generate(24).samples_g[0] / STEP_G).astype("<i2")
+    layout, restart = Layout(1, INT16, machine.rate_hz, STEP_G), 1800 * 256
+    frames = [
+        encode_frame(Frame(layout, 0, at % restart, codes[at : at + 256].tobytes()))
+        for at in range(0, len(codes), 256)
+    ]
+    frames[300], frames[600], frames[900] = flipped(frames[300]), frames[600][:77], b""
+    frames[1200], frames[1500] = b"\xff" * 50_000, BOOT_TEXT
+    with connected(link) as (sensor, agent):
+        send(sensor, frames)
+        agent.wait_for(lambda: agent.count == len(codes) - 5 * 256)
+    bearing = ChannelSetup(orders=FaultOrders(*machine.orders))
+    monitor = Monitor(Setup(every_channel=bearing, rpm=machine.rated_rpm, confirm_s=0))
+    readings = [outcome.readings[0] for block in agent.blocks for outcome in monitor.push(block)]
+    assert len(readings) >= 18
+    assert {(reading.level, reading.fault) for reading in readings} == {("learning", None)}
+    assert max(reading.kurtosis for reading in readings) < 3.3
 
 
 def test_a_second_agent_is_refused_and_the_first_loses_nothing(link):
