@@ -24,15 +24,6 @@ def check_id(text: str, what: str) -> None:
             )
 
 
-def check_topic(text: str, what: str) -> None:
-    """Refuse what is not the name of exactly one topic."""
-    if not 0 < len(text) <= 1024 or not text.isprintable() or "+" in text or "#" in text:
-        raise ValueError(
-            f"{what} must name one MQTT topic: 1 to 1024 characters, without '+', '#' and"
-            " control characters."
-        )
-
-
 class _Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 

@@ -1,0 +1,127 @@
+"""The thread that keeps a connection to the broker, and says why when it cannot."""
+
+import logging
+import math
+import random
+import threading
+import time
+
+from agent.outputs.connection import BrokerError, Connection, connect
+from agent.outputs.session import Alarm, Parts, Session
+
+FIRST_RETRY_S, LAST_RETRY_S = 0.5, 15.0
+USEFUL_S, STEADY_S = 5.0, 60.0
+"""After a connection this long, the back-off and then the log start afresh."""
+FLUSH_S, FAREWELL_S = 2.0, 1.0
+
+_log = logging.getLogger(__name__)
+
+
+class Link:
+    def __init__(self, parts: Parts, client_id: str) -> None:
+        self.is_connected = False
+        self.cause: str | None = None
+        self._parts, self._client_id = parts, client_id
+        self._name = f"broker {parts.settings.address}"
+        self._alarm = Alarm()
+        self._stopping = threading.Event()
+        self._flush_by = math.inf
+        self._retry_s = FIRST_RETRY_S
+        self._logged_causes: set[str] = set()
+        self._owes_good_news = True
+        self._failures = 0
+        # A daemon, because a stuck name lookup or handshake must not hold up a stop.
+        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        """There may be something new to send."""
+        if self.is_connected:
+            self._alarm.ring()
+
+    def stop(self) -> None:
+        self._flush_by = time.monotonic() + FLUSH_S
+        self._stopping.set()
+        self._alarm.ring()
+        if self._thread.is_alive():
+            self._thread.join(FLUSH_S + FAREWELL_S + 0.2)
+        if not self._thread.is_alive():
+            self._alarm.close()
+
+    def _run(self) -> None:
+        while True:
+            try:
+                if self._connect_and_talk():
+                    return
+            except BrokerError as error:
+                self._report(str(error))
+            except Exception as error:
+                # Nothing that a broker sends may end this thread.
+                _log.debug("the connection ended in an exception", exc_info=True)
+                self._report(f"unexpected {error!r}. Look in the broker's log.")
+            self._parts.outbox.interrupt()
+            if self._stopping.is_set():
+                return
+            # The jitter keeps a plant's agents from all returning in the same instant.
+            self._stopping.wait(self._retry_s * random.uniform(0.7, 1))
+            self._retry_s = min(2 * self._retry_s, LAST_RETRY_S)
+
+    def _connect_and_talk(self) -> bool:
+        """Returns whether the agent has stopped."""
+        parts = self._parts
+        connection = connect(
+            parts.settings, self._client_id, parts.format.will, parts.format.on_dialled
+        )
+        connected_at = time.monotonic()
+        has_left = False
+        try:
+            self.is_connected = True
+            self._talk(connection)
+            has_left = connection.is_idle
+        finally:
+            self.is_connected = False
+            connection.close(cleanly=has_left)
+            lasted_s = time.monotonic() - connected_at
+            if lasted_s > USEFUL_S:
+                self._retry_s = FIRST_RETRY_S
+            if lasted_s > STEADY_S:
+                self._logged_causes.clear()
+        return self._stopping.is_set()
+
+    def _talk(self, connection: Connection) -> None:
+        session = Session(connection, self._parts, self._alarm)
+        while not (session.must_leave or self._stopping.is_set()):
+            session.step(math.inf)
+            if session.refusal:
+                self._report(session.refusal)
+            elif session.is_born:
+                self._report(None)
+            elif session.is_waiting_for_host:
+                self._report(
+                    f"waiting for the primary host to be online on {self._parts.format.host_topic}."
+                    " Check the host, and sparkplug.primary_host."
+                )
+        if not session.must_leave:
+            session.flush(self._flush_by)
+        session.leave(time.monotonic() + FAREWELL_S)
+        if session.must_leave:
+            self._retry_s = FIRST_RETRY_S
+        elif connection.is_idle:
+            self._parts.outbox.settle()
+
+    def _report(self, cause: str | None) -> None:
+        """A cause that a flickering connection brings back is logged only once it stays."""
+        self.cause = cause and f"{self._name}: {cause}"
+        if cause is None:
+            self._failures = 0
+            if self._owes_good_news:
+                self._owes_good_news = False
+                _log.info("%s: connected.", self._name)
+            return
+        self._failures += 1
+        if cause not in self._logged_causes or (self._failures > 2 and not self._owes_good_news):
+            self._logged_causes.add(cause)
+            self._owes_good_news = True
+            _log.warning("%s Readings are kept for later.", self.cause)

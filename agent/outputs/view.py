@@ -1,0 +1,92 @@
+"""Reads the store beside the running agent, without changing it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+
+from agent.outputs.counters import Counters
+from agent.outputs.store import STORE_NAME, store_version
+from agent.readings import Event, Level, Reading
+from firmware_bridge.errors import InputError
+
+
+class TrendPoint(msgspec.Struct, frozen=True):
+    unix_s: float
+    level: Level
+    health: float | None
+    accel_rms_g: float | None
+    velocity_rms_mm_s: float | None
+
+
+def latest_readings(data_dir: Path) -> list[Reading]:
+    with _opened(data_dir) as db:
+        text = _state(db, "latest")
+        return msgspec.json.decode(text, type=list[Reading]) if text else []
+
+
+def backlog_size(data_dir: Path) -> int:
+    """Undelivered readings and events. While the agent runs, this includes its last few."""
+    with _opened(data_dir) as db:
+        if not (text := _state(db, "counters")):
+            return 0
+        stored = msgspec.json.decode(text, type=Counters).stored
+        return stored.readings + stored.events
+
+
+def recent_events(data_dir: Path, limit: int = 50) -> list[Event]:
+    """Oldest first."""
+    with _opened(data_dir) as db:
+        rows = (
+            db.execute("SELECT json FROM events ORDER BY id DESC LIMIT ?", (limit,)) if db else ()
+        )
+        return [msgspec.json.decode(text, type=Event) for (text,) in rows][::-1]
+
+
+def health_trend(data_dir: Path, channel: str, points: int = 48) -> list[TrendPoint]:
+    """The channel's last reading in each of `points` equal parts of the history, oldest first."""
+    with _opened(data_dir) as db:
+        if db is None:
+            return []
+        first, last = db.execute(
+            "SELECT (SELECT min(id) FROM history), (SELECT max(id) FROM history)"
+        ).fetchone()
+        if first is None:
+            return []
+        edges = [first + (last + 1 - first) * part // points for part in range(points + 1)]
+        return [
+            TrendPoint(*row)
+            for start, end in pairwise(edges)
+            for row in db.execute(
+                "SELECT unix_s, level, health, accel_rms_g, velocity_rms_mm_s FROM history"
+                " WHERE id >= ? AND id < ? AND channel = ? ORDER BY id DESC LIMIT 1",
+                (start, end, channel),
+            )
+        ]
+
+
+def _state(db: sqlite3.Connection | None, key: str) -> str | None:
+    row = db.execute("SELECT json FROM state WHERE key = ?", (key,)).fetchone() if db else None
+    return row[0] if row else None
+
+
+@contextmanager
+def _opened(data_dir: Path) -> Iterator[sqlite3.Connection | None]:
+    """None where nothing has been stored yet."""
+    path = data_dir.absolute() / STORE_NAME
+    if not path.exists():
+        yield None
+        return
+    # Without a log there is no writer, and SQLite need not create files that the reader may not.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as db:
+            yield db if store_version(db, path) else None
+    except (sqlite3.Error, msgspec.DecodeError) as cause:
+        raise InputError(
+            f"cannot read the store {path}: {cause}. Check that you may read it; if it is damaged,"
+            " the agent sets it aside at its next start."
+        ) from cause
