@@ -79,10 +79,9 @@ def _peak(samples_g: Floats) -> float:
 
 
 def _describe(peak_g: float, rate_hz: float, channels: Sequence[str], facts: Facts) -> Description:
-    full_scale_g = 2.0 ** math.frexp(peak_g)[1]
     return Description(
         bearingwatch=1,
-        full_scale_g=full_scale_g,
+        full_scale_g=2.0 ** math.frexp(peak_g)[1],
         rate_hz=rate_hz,
         channels=tuple(channels),
         **facts,

@@ -34,7 +34,8 @@ class AnalysisReport:
 
     def write(self, path: Path) -> None:
         channels = self._run.channels
-        lead = max((channel.worst for channel in channels), key=_urgency, default=None)
+        blind = [channel.last for channel in channels if channel.last.reading.level == "unknown"]
+        lead = max([*(channel.worst for channel in channels), *blind], key=_urgency, default=None)
         event = lead and self._advice.get((lead.reading.channel, lead.reading.level))
         write_page(
             path,
@@ -55,7 +56,7 @@ class AnalysisReport:
         trend_chart = None
         if trend.count > 1:
             draw = partial(draw_trend, trend, index, limits)
-            trend_chart = chart(f"Trend of channel {name}", draw, 3.6 if limits else 2.4)
+            trend_chart = chart(f"Trend of channel {name}", draw, 3.9 if limits else 2.5)
         return _ChannelPart(
             name,
             summary,
@@ -64,7 +65,7 @@ class AnalysisReport:
             chart(
                 f"Envelope spectrum of channel {name}",
                 partial(draw_envelopes, stages, index),
-                0.4 + 2.0 * len(stages),
+                0.3 + 2.1 * len(stages),
             ),
         )
 

@@ -33,7 +33,7 @@ def draw_trend(
     levels, health, rms_g, peak_g = trend.of(channel)
     edges = np.minimum(np.arange(len(levels) + 1) * trend.stride, trend.count) + 0.5
     numbers = (edges[:-1] + edges[1:]) / 2
-    marker = "." if len(numbers) <= 100 or np.isnan(health).mean() % 1 > 0.5 else ""
+    marker = "." if len(numbers) <= 100 else ""
     ratios = (0.11, 1, 1) if health_limits else (0.11, 1)
     strip, *others = figure.subplots(len(ratios), sharex=True, height_ratios=ratios)
 
@@ -52,6 +52,9 @@ def draw_trend(
         others[0].set_title("Health")
         health_axis(others[0], *health_limits)
     amplitude = others[-1]
+    is_idle = np.isin(levels, [LEVELS.index("stopped"), LEVELS.index("unknown")])
+    is_idle &= rms_g < 0.1 * np.nanmax(rms_g)  # it would squash the rest of a logarithmic axis
+    rms_g[is_idle] = peak_g[is_idle] = np.nan
     amplitude.plot(numbers, peak_g.clip(1e-5), color=MUTED, marker=marker, linewidth=0.8)
     amplitude.plot(numbers, rms_g.clip(1e-5), color=INK, marker=marker)
     merged = f" (each point is the worst of {trend.stride})" if trend.stride > 1 else ""
@@ -98,7 +101,7 @@ def draw_envelopes(snapshots: Sequence[Snapshot], channel: int, figure: Figure) 
         axes.set_ylabel("times the noise floor")
         axes.grid(axis="x", visible=False)
         title = f"Envelope spectrum of measurement {snapshot.place.number} ({reading.level})"
-        axes.set_title(title, pad=16)
+        axes.set_title(title, pad=25 if legend else None)
     panels[-1].set_xlabel("Hz")
     return legend
 
@@ -129,6 +132,9 @@ def _mark(
         else:
             axes.vlines(harmonics_hz, 0, 1, colour, ":", transform=top, linewidth=0.9)
         weight = "bold" if fault == named else "normal"
-        axes.text(hz, 1.02, short, transform=top, color=colour, ha="center", size=7, weight=weight)
+        row = 0.11 if fault == "rolling_element" else 0  # it often lies next to a race's frequency
+        axes.text(
+            hz, 1.02 + row, short, transform=top, color=colour, ha="center", size=7, weight=weight
+        )
     axes.axvline(shaft_hz, color=MUTED, linestyle="--", linewidth=0.8, zorder=1)
     return legend | {f"shaft: {shaft_hz:.1f} Hz": MUTED}

@@ -1,5 +1,6 @@
 """The report that `train` writes: can I deploy this, and on what evidence?"""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from agent.measurements import WINDOW
 from agent.models.bundle import TrainedChannel
@@ -61,7 +63,6 @@ def write_training_report(training: Training, path: Path) -> None:
         height_in=3.9,
         page_share=0.45,
     )
-    damages_db = [part.fit.smallest_damage_db for part in parts]
     write_page(
         path,
         "training.html",
@@ -71,8 +72,8 @@ def write_training_report(training: Training, path: Path) -> None:
         signal_s=sum(each.seconds for each in baseline.measurements),
         parts=parts,
         kept=[each.name for index, each in enumerate(channels) if index not in training.healths],
-        lowest_health=min((min(part.fit.held_out_health) for part in parts), default=None),
-        worst_damage_db=None if None in damages_db else max(damages_db, default=None),  # type: ignore[type-var]
+        lowest_health=min(min(part.fit.held_out_health) for part in parts),
+        least_sensitive=max(parts, key=lambda part: part.rms_rise or math.inf),
         damage_chart=chart(
             "Health against added damage", partial(_draw_damage, parts), 3.1, page_share=0.45
         ),
@@ -100,15 +101,25 @@ def _balanced_accuracy(state: StateFit) -> float | None:
 
 
 def _draw_baseline(
-    baseline: Baseline, levels_g: Floats, spectra_g: Floats, fit: HealthFit, figure: Figure
+    baseline: Baseline,
+    levels_g: NDArray[np.float64],
+    spectra_g: Floats,
+    fit: HealthFit,
+    figure: Figure,
 ) -> None:
     level, spectrum, health = figure.subplots(1, 3, width_ratios=(1, 1.35, 1))
     for axes, values in ((level, levels_g), (health, fit.held_out_health)):
-        axes.plot(np.arange(len(values)) + 1, values, ".", color=BLUE, markersize=3.5)
+        axes.plot(
+            np.arange(len(values)) + 1,
+            values,
+            ".",
+            color=BLUE,
+            markersize=3.5 if len(values) > 40 else 7,
+        )
         axes.set_xlim(0, len(values) + 1)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     level.set(title="Level, g RMS", xlabel="measurement", ylim=(0, 1.3 * levels_g.max()))
-    health.set(title="Health on the held-out stretch", xlabel="held-out measurement")
+    health.set(title="Health on the held-out stretch", xlabel="measurement")
     health_axis(health, fit.warning_below, fit.alarm_below)
 
     lines_hz = np.arange(1, spectra_g.shape[1] + 1) * baseline.scope.rate_hz / WINDOW
@@ -130,4 +141,4 @@ def _draw_damage(parts: list[_ChannelPart], figure: Figure) -> dict[str, str]:
         if (ratio_db := part.fit.smallest_damage_db) is not None:
             axes.plot(ratio_db, part.fit.warning_below, "o", color=colour, markersize=5)
     axes.set(title="Median health", xlabel="power of the damage over the healthy vibration, dB")
-    return legend
+    return {f"channel {name}": colour for name, colour in legend.items()}

@@ -38,4 +38,5 @@ def times_of_day_s(cells: Values) -> Values:
 
 def past_midnight(stamps_s: Values, previous_s: float) -> Values:
     """Times of day that count on from `previous_s` instead of starting again at 0."""
-    return stamps_s - _DAY_S * np.cumsum(np.rint(np.diff(stamps_s, prepend=previous_s) / _DAY_S))
+    days = np.cumsum(np.rint(np.diff(stamps_s, prepend=previous_s) / _DAY_S))
+    return np.asarray(stamps_s - _DAY_S * days)
