@@ -1,5 +1,8 @@
 """Runs `.tflite` networks on LiteRT, or on its predecessor tflite-runtime."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -24,6 +27,21 @@ def runtime_name() -> str:
     return "ai_edge_litert" if find_spec("ai_edge_litert") else "tflite_runtime"
 
 
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """The runtime greets on standard error from C++, with no switch. All else is passed on."""
+    reader, writer = os.pipe()
+    stderr = os.dup(2)
+    os.dup2(writer, 2)
+    os.close(writer)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        with os.fdopen(reader, "rb") as caught, os.fdopen(stderr, "wb") as passed_on:
+            passed_on.writelines(line for line in caught if not line.startswith(b"INFO: Created"))
+
+
 class Network:
     """Maps (rows, inputs) to (rows, outputs) on one thread."""
 
@@ -37,7 +55,8 @@ class Network:
     def __call__(self, rows: Floats) -> Floats:
         if rows.shape != self._shape:
             self._interpreter.resize_tensor_input(self._input, rows.shape)
-            self._interpreter.allocate_tensors()
+            with nullcontext() if self._shape else _without_greeting():
+                self._interpreter.allocate_tensors()
             self._shape = rows.shape
         self._interpreter.set_tensor(self._input, rows)
         self._interpreter.invoke()

@@ -1,0 +1,171 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from msgspec.structs import replace as amend
+
+from agent.models.bundle import load_bundle
+from agent.monitor import Monitor
+from agent.setup import ChannelSetup, Setup, Thresholds
+from firmware_bridge.errors import InputError
+from firmware_bridge.simulation import Condition, Simulator
+from tests.support.bundles import MACHINE, ORDERS
+
+HEALTHY = Condition()
+RUINED = Condition(fault="outer_race", damage=0.9)
+STILL = Condition(rpm=0.0)
+
+
+@pytest.fixture
+def bundle(pump):
+    return load_bundle(pump.bundle)
+
+
+class Rig:
+    def __init__(self, bundle, standing=None, **setup):
+        self.monitor = Monitor(Setup(**{"confirm_s": 0} | setup), bundle, standing)
+        self.simulator = Simulator(MACHINE, seed=9)
+        self.events, self.rises = [], 0
+
+    def run(self, seconds, condition, alter=lambda block: replace(block, rpm=None)):
+        """The last readings."""
+        for _ in range(seconds):
+            for outcome in self.monitor.push(alter(self.simulator.generate(1, condition))):
+                self.events += outcome.events
+                self.rises += outcome.rose
+        return outcome.readings
+
+    def told(self, channel):
+        return [(e.kind, e.previous, e.to) for e in self.events if e.channel == channel]
+
+
+def with_speed(block):
+    return block
+
+
+def first_channel_dead(block):
+    return replace(block, samples_g=block.samples_g * np.float32([[0], [1]]))
+
+
+def test_a_healthy_machine_is_normal_and_tells_nothing(bundle):
+    rig = Rig(bundle)
+    for reading in rig.run(5, HEALTHY):
+        assert (reading.level, reading.standing_code, reading.state) == ("normal", 0, "normal")
+        assert (reading.reason, reading.fault, reading.sensor) == (None, None, "ok")
+        assert reading.health > 0.9
+    assert rig.events == []
+
+
+def test_a_ruined_bearing_is_named_with_its_place_and_what_to_do(bundle):
+    rig = Rig(bundle)
+    near, far = rig.run(8, RUINED)
+    assert (near.level, near.fault, near.source_channel) == ("alarm", "outer_race", "de")
+    assert (far.fault, far.source_channel) == ("outer_race", "de")
+    advice = {event.channel: event.advice for event in rig.events}
+    assert "Replace the bearing" in advice["de"]
+    assert "strongest at channel de" in advice["nde"]
+
+
+def test_a_stop_and_a_dead_sensor_never_read_as_healthy_and_leave_the_alarm_standing(bundle):
+    rig = Rig(bundle, {"de": "alarm"})
+    stopped = rig.run(150, STILL)[0]
+    dead, alive = rig.run(2, HEALTHY, first_channel_dead)
+    silent = rig.monitor.no_signal("no frames").readings[0]
+    assert [r.level for r in (stopped, dead, silent)] == ["stopped", "unknown", "unknown"]
+    assert {(r.health, r.state, r.standing) for r in (stopped, dead, silent)} == {
+        (None, None, "alarm")
+    }
+    assert alive.level == "normal"
+    assert rig.run(1, HEALTHY)[0].level == "alarm"
+    assert rig.rises == 0
+    assert rig.told("de") == [
+        ("level", "alarm", "stopped"),
+        ("sensor", "ok", "failure"),
+        ("sensor", "failure", "ok"),
+        ("level", "stopped", "alarm"),
+    ]
+
+
+def test_clipping_cannot_hide_an_alarm(bundle):
+    reading = Rig(bundle).run(4, RUINED, lambda b: replace(b, samples_g=b.samples_g.clip(-1, 1)))[0]
+    assert (reading.level, reading.sensor) == ("alarm", "out_of_spec")
+
+
+def test_on_its_first_day_it_learns_and_can_still_warn():
+    rig = Rig(None, every_channel=ChannelSetup(orders=ORDERS), rpm=MACHINE.rated_rpm)
+    first = rig.run(5, HEALTHY)[0]
+    assert (first.level, first.standing, first.health) == ("learning", None, None)
+    last = rig.run(15, RUINED)[0]
+    assert (last.level, last.fault, last.health) == ("warning", "outer_race", None)
+
+
+def test_without_a_model_an_alarm_is_never_cleared():
+    rig = Rig(None, {"1": "alarm"}, every_channel=ChannelSetup(orders=ORDERS), rpm=2970.0)
+    assert rig.run(130, HEALTHY)[0].level == "alarm"
+
+
+def test_a_change_without_a_named_part_says_so(bundle):
+    reading = Rig(bundle).run(4, Condition(cavitation=1.0))[0]
+    assert reading.standing != "normal"
+    assert reading.fault is None
+    assert "cause is not identified" in reading.reason
+
+
+def test_health_is_null_in_a_ramp_and_at_an_unlearned_speed(bundle):
+    rig = Rig(bundle, speed_is_measured=True)
+    rig.run(2, HEALTHY, with_speed)
+    ramp = rig.run(1, Condition(rpm=2800.0), with_speed)[0]
+    slow = rig.run(2, Condition(rpm=2000.0), with_speed)[0]
+    assert {(r.level, r.health, r.standing) for r in (ramp, slow)} == {("unknown", None, "normal")}
+    assert "changing" in ramp.reason
+    assert "2000 rpm is outside" in slow.reason
+    assert rig.told(None) == [("speed", "ok", "unlearned")]
+
+
+def test_a_missing_speed_suspends_judgement_and_says_why(bundle):
+    rig = Rig(bundle, speed_is_measured=True)
+    rig.run(1, HEALTHY, with_speed)
+    rig.monitor.speed_problem = "no speed for 70 s"
+    reading = rig.run(6, RUINED)[0]
+    assert (reading.level, reading.standing, reading.fault) == ("unknown", "normal", None)
+    assert "no speed for 70 s" in reading.reason
+
+
+def test_a_pause_suspends_verdicts(bundle):
+    rig = Rig(bundle)
+    rig.monitor.hold("paused for greasing")
+    reading = rig.run(6, RUINED)[0]
+    assert (reading.level, reading.sensor, reading.standing) == ("unknown", "function_check", None)
+    rig.monitor.hold(None)
+    assert rig.run(3, RUINED)[0].level == "alarm"
+
+
+def test_thresholds_are_set_for_each_channel(bundle):
+    deaf = Thresholds(warning_below=0.002, alarm_below=0.001)
+    rig = Rig(bundle, channels=(ChannelSetup(thresholds=deaf), ChannelSetup(name="fan")))
+    readings = rig.run(4, Condition(cavitation=1.0))
+    assert [(r.channel, r.level == "normal") for r in readings] == [("de", True), ("fan", False)]
+
+
+def test_gaps_that_keep_coming_are_a_sensor_matter(bundle):
+    rig = Rig(bundle)
+    assert rig.run(2, HEALTHY, lambda block: replace(block, gap=True))[0].sensor == "ok"
+    reading = rig.run(1, HEALTHY, lambda block: replace(block, gap=True))[0]
+    assert (reading.level, reading.sensor) == ("normal", "maintenance")
+
+
+def test_a_switch_loses_no_sample_and_a_bad_one_keeps_the_old_model(bundle):
+    rig = Rig(None)
+    assert rig.monitor.push(rig.simulator.generate(0.5, HEALTHY)) == []
+    rig.monitor.switch(bundle)
+    with pytest.raises(InputError, match="sample rate of 12000 Hz"):
+        rig.monitor.switch(replace(bundle, scope=amend(bundle.scope, rate_hz=12_000.0)))
+    (outcome,) = rig.monitor.push(rig.simulator.generate(0.5, HEALTHY))
+    assert (outcome.readings[0].level, outcome.readings[0].model) == ("normal", bundle.id)
+
+
+def test_relearning_clears_only_the_chosen_channel(bundle):
+    rig = Rig(bundle, {"de": "alarm", "nde": "warning"})
+    rig.monitor.relearn(["de"])
+    readings = rig.run(1, HEALTHY)
+    assert [(r.level, r.standing) for r in readings] == [("learning", None), ("warning", "warning")]

@@ -1,0 +1,128 @@
+"""`train` and `analyze`, as users call them."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from agent.dsp.features import FEATURE_NAMES
+from firmware_bridge.simulation import Condition, Stage
+from tests.support.bundles import MACHINE, record
+
+ROOT = Path(__file__).parents[2]
+ONE = replace(MACHINE, channels=1)
+
+
+def readings(done):
+    assert (done.returncode, done.stderr) == (0, "")
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def refusal(done):
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+    return done.stderr
+
+
+def test_analyze_tells_the_story_of_a_failure(cli, pump):
+    text = cli("analyze", pump.life, "--model", pump.bundle).stdout
+    assert text.index("channel de  warning  outer race") < text.index("channel de  alarm")
+    assert "At the end of 40 measurement(s)" in text
+
+
+def test_json_has_one_reading_for_each_channel_and_measurement(cli, pump):
+    options = ("--json", "--features", "--iso-class", "large-flexible")
+    rows = readings(cli("analyze", pump.life, "--model", pump.bundle, *options))
+    expected = [(seq, channel) for seq in range(1, 41) for channel in ("de", "nde")]
+    assert [(row["seq"], row["channel"]) for row in rows] == expected
+    first = rows[0]
+    assert (first["device"], first["file"], first["rpm"]) == ("pump-7", str(pump.life), 2970)
+    assert list(first["features"]) == list(FEATURE_NAMES)
+    assert first["code"]
+    assert first["iso_zone"] == "A"
+
+
+def test_confirm_delays_a_level(cli, pump):
+    def first_alarm(*options):
+        rows = readings(cli("analyze", pump.life, "--model", pump.bundle, "--json", *options))
+        return next(row["seq"] for row in rows if row["level"] == "alarm")
+
+    assert first_alarm("--confirm", 8) == first_alarm() + 5
+
+
+def test_a_damaged_bundle_is_one_message(cli, pump, tmp_path):
+    (tmp_path / "cut.bundle").write_bytes(pump.bundle.read_bytes()[:-99])
+    assert "is damaged" in refusal(cli("analyze", pump.life, "--model", tmp_path / "cut.bundle"))
+
+
+def test_a_bundle_for_another_signal_is_one_message(cli, pump, tmp_path):
+    slow = record(tmp_path / "a.flac", [Stage(1, Condition())], 0, replace(MACHINE, rate_hz=20e3))
+    assert "gives 20000 Hz" in refusal(cli("analyze", pump.life, slow, "--model", pump.bundle))
+    one_channel = cli("analyze", pump.life, "--channels", 1, "--model", pump.bundle)
+    assert "trained on 2 channel(s)" in refusal(one_channel)
+
+
+def test_too_short_a_baseline_is_one_message(cli, tmp_path):
+    short = record(tmp_path / "a.flac", [Stage(1, Condition())], 0)
+    assert "too short" in refusal(cli("train", short, "--out", tmp_path / "a.bundle"))
+    assert not (tmp_path / "a.bundle").exists()
+
+
+def test_a_misspelt_config_key_is_one_message(cli, tmp_path):
+    text = (ROOT / "configs/pump.toml").read_text().replace("rpm =", "rmp =")
+    (tmp_path / "pump.toml").write_text(text)
+    assert "unknown key machine.rmp" in refusal(cli("run", tmp_path / "pump.toml"))
+
+
+def test_train_never_writes_over_a_recording(cli, pump, tmp_path):
+    victim = record(tmp_path / "a.flac", [Stage(1, Condition())], 0)
+    assert "not overwritten" in refusal(cli("train", "--out", victim, pump.healthy))
+
+
+def test_a_faulty_baseline_is_refused_unless_accepted(cli, tmp_path):
+    worn = record(
+        tmp_path / "a.flac", [Stage(12, Condition(fault="outer_race", damage=0.6))], 0, ONE
+    )
+    train = ("train", worn, "--rpm", 2970, "--bearing", 6205, "--out", tmp_path / "a.bundle")
+    assert "already shows a bearing fault" in refusal(cli(*train))
+    assert "Can I deploy this? No." in cli(*train, "--accept-faulty").stdout
+    assert (tmp_path / "a.html").exists()
+
+
+def test_the_same_seed_gives_the_same_bundle(cli, tmp_path):
+    healthy = record(tmp_path / "a.flac", [Stage(2, Condition())], 0, ONE)
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        done = cli("train", healthy, "--seed", seed, "--out", tmp_path / f"{name}.bundle")
+        assert "baseline is thin" in done.stderr
+    a, b, c = ((tmp_path / f"{name}.bundle").read_bytes() for name in "abc")
+    assert a == b != c
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "agent", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"scipy", "sklearn", "ai_edge_litert", "matplotlib"}
+
+
+def test_both_runtimes_give_the_same_verdicts(cli, pump):
+    python = ROOT / ".venv-tflite/bin/python"
+    if not python.exists():
+        pytest.skip("needs tflite-runtime: run `make install-tflite-runtime`")
+    probe = (
+        "import importlib.util as u, tflite_runtime as t;"
+        "print(t.__version__, u.find_spec('ai_edge_litert'))"
+    )
+    assert subprocess.check_output([python, "-c", probe], text=True).split() == ["2.14.0", "None"]
+    arguments = ["analyze", pump.life, "--model", pump.bundle, "--json"]
+    command = [python, "-m", "agent", *arguments]
+    old = readings(subprocess.run(command, capture_output=True, text=True, cwd=ROOT))
+    new = readings(cli(*arguments))
+    assert {row["level"] for row in new} == {"normal", "warning", "alarm"}
+    for ours, theirs in zip(new, old, strict=True):
+        assert theirs["health"] == pytest.approx(ours["health"], abs=1e-3)
+        for key in ("level", "state", "fault", "source_channel"):
+            assert ours[key] == theirs[key]

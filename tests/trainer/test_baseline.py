@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from agent.setup import ChannelSetup, Setup
+from agent.verdict.zones import ZONE_LIMITS_MM_S
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings import ReadOptions, open_recording, write_recording
+from firmware_bridge.simulation import Condition, Simulator
+from tests.support.bundles import MACHINE, ORDERS
+from trainer.findings import examine
+from trainer.inputs import load_inputs
+from trainer.sampling import sample_running
+
+ONE = replace(MACHINE, channels=1)
+KNOWN = Setup(every_channel=ChannelSetup(orders=ORDERS), rpm=ONE.rated_rpm)
+
+
+def pump_g(seconds, **condition):
+    return Simulator(ONE, 3).generate(seconds, Condition(**condition)).samples_g
+
+
+def noise_g(seconds, rms_g):
+    return np.random.default_rng(0).normal(0, rms_g, (1, seconds * 25_600)).astype(np.float32)
+
+
+@pytest.fixture
+def baseline_of(tmp_path):
+    def load(*parts, setup=KNOWN, name="de"):
+        write_recording(tmp_path / "a.flac", np.concatenate(parts, axis=1), ONE.rate_hz, [name])
+        return load_inputs([tmp_path / "a.flac"], [], ReadOptions(), setup)[0]
+
+    return load
+
+
+def kinds(baseline, limits=None):
+    return [finding.kind for finding in examine(baseline, [0], limits)]
+
+
+@pytest.mark.parametrize("noise_rms_g", [0.002, 0.02, 0.06])
+def test_stops_stay_out_and_are_known_again_even_through_a_noisy_sensor(baseline_of, noise_rms_g):
+    baseline = baseline_of(pump_g(4), noise_g(12, noise_rms_g), pump_g(2))
+    assert (len(baseline.measurements), baseline.left_out) == (6, {"stopped": 12})
+    assert noise_rms_g < baseline.scope.channels[0].stopped_below_g < pump_g(1).std() * 0.7
+
+
+def test_a_quiet_speed_is_no_stop(baseline_of):
+    assert baseline_of(pump_g(4), pump_g(4, rpm=1485.0), setup=Setup()).left_out == {}
+
+
+def test_a_baseline_of_a_dead_sensor_is_refused_for_that_reason(baseline_of):
+    with pytest.raises(InputError, match=r"too short.*flat signal"):
+        baseline_of(noise_g(5, 0))
+
+
+def test_column_titles_become_names_that_fit_a_topic(baseline_of):
+    assert baseline_of(pump_g(2), name="Mod1/ai0+").scope.channels[0].name == "Mod1_ai0_"
+
+
+def test_a_long_recording_is_thinned_over_its_whole_length(pump):
+    recordings = [(open_recording(pump.healthy), None)]
+    sample = sample_running(recordings, [ChannelSetup()] * 2, 0.1, 90 * 2560)
+    offsets_s = [each.offset_s for each in sample.measurements]
+    assert (sample.read, len(offsets_s)) == (450, 90)
+    assert offsets_s == sorted(offsets_s)
+    assert np.histogram(offsets_s, 3, (0, 45))[0].min() > 20
+
+
+def test_findings_name_what_is_wrong_with_a_baseline(baseline_of):
+    steady = pump_g(40)
+    assert kinds(baseline_of(steady), ZONE_LIMITS_MM_S["large-flexible"]) == []
+    assert kinds(baseline_of(steady), (0.01, 0.02, 0.03)) == ["zone"]
+    assert kinds(baseline_of(steady, setup=Setup())) == ["unchecked"]
+    assert kinds(baseline_of(steady * np.linspace(1, 1.5, steady.size))) == ["trending"]
+    assert kinds(baseline_of(steady.clip(-0.3, 0.3))) == ["clipping"]
+    assert kinds(baseline_of(pump_g(3))) == ["thin"]
+    assert kinds(baseline_of(pump_g(40, fault="inner_race", damage=0.6))) == ["faulty"]
