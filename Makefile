@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LEGACY := .venv-tflite
 
-.PHONY: install demo test install-benchmarks install-tflite-runtime
+.PHONY: install demo test install-benchmarks install-test-peers
 
 install: $(VENV)/installed
 
@@ -27,8 +27,9 @@ test: install
 install-benchmarks: install
 	$(PIP) --editable '.[benchmarks]'
 
-# The agent's dependencies as a 32-bit Raspberry Pi has them, for the test that compares runtimes.
-install-tflite-runtime: $(LEGACY)/installed
+# What some tests compare against: tflite-runtime as a 32-bit Pi has it, and a Sparkplug decoder.
+install-test-peers: $(LEGACY)/installed
+	npm install --prefix tests/sparkplug --no-audit --no-fund --ignore-scripts
 
 $(LEGACY)/installed: tests/tflite-runtime.txt
 	python3.11 -m venv --clear $(LEGACY)

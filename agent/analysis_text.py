@@ -50,4 +50,5 @@ class AnalysisText:
         if self._monitor.models.id is None:
             print("Health was not measured. Train a model on healthy recordings, and pass --model.")
         if off := self._monitor.diagnosis_off:
-            print(f"Diagnosis is off: {printable(off)}. Pass --rpm, and --bearing or --orders.")
+            mend = " Pass --rpm, and --bearing or --orders." if "given" in off else ""
+            print(f"Diagnosis is off: {printable(off)}.{mend}")

@@ -18,6 +18,7 @@ from agent.verdict.channel import ChannelVerdict, Evidence
 from agent.verdict.sensor import Finding, inspect_channels
 from agent.verdict.sensor_status import GapWatch, SensorHistory
 from agent.verdict.speed import SpeedLimit, SpeedWatch
+from agent.verdict.stretches import why_blind
 from firmware_bridge.errors import InputError
 from firmware_bridge.source import SampleBlock
 
@@ -74,7 +75,13 @@ class Monitor:
         lacking = [name for name, models in pairs if models.orders is None]
         if lacking or not (self._channels or self.setup.every_channel.orders):
             return "no bearing is given" + (f" for channel {', '.join(lacking)}" if lacking else "")
-        return None
+        rpm, scope = self._cutter.rpm, self.models.scope
+        rate_hz = self._layout[0] if self._layout else scope and scope.rate_hz
+        if not (rpm and rate_hz):
+            return None
+        bearings = (models.orders for models in self.models.channels if models.orders)
+        causes = (why_blind(orders, rpm, self.seconds, rate_hz) for orders in bearings)
+        return next(filter(None, causes), None)
 
     def switch(self, bundle: Bundle | None, learning: Collection[str] = ()) -> None:
         """Change the model between two blocks. If the new one fails, the old one stays."""
@@ -175,6 +182,8 @@ class Monitor:
             if can_weigh and not (finding and finding.level):
                 weighed = channel.weigh(signals, index, health_applies=limit is None)
                 rose |= verdict.judge(channel, weighed, measurement.seconds)
+            elif channel.diagnoser and (self._pause or (finding and finding.level)):
+                channel.diagnoser.reset()  # The bearing or the sensor may be changed meanwhile.
             evidence.append(weighed)
         if self._pause is None and any(not (each and each.level) for each in findings):
             events += self._speed.change(limit)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from agent.dsp.velocity import velocity_rms_mm_s
+from agent.verdict.stretches import MIN_TURNS, turns_in, why_blind
 from agent.verdict.zones import iso_zone
 from trainer.baseline import Baseline, rms_g
 from trainer.envelope_baseline import faults_in
@@ -18,7 +19,6 @@ FindingKind: TypeAlias = Literal[
 
 THIN_WINDOWS = 500
 TREND_DB = 1.5
-_MIN_DIAGNOSIS_S = 0.5
 _UNSTEADY_BELOW = 0.85
 _INSENSITIVE_DB = 6.0
 
@@ -36,10 +36,11 @@ def examine(
     zone_limits_mm_s: tuple[float, float, float] | None,
 ) -> list[BaselineFinding]:
     """`channels` are the indices of those that will be fitted."""
-    found = [_thin(baseline), _clipping(baseline), _unchecked(baseline, channels)]
+    found = [_thin(baseline), _clipping(baseline)]
     levels_db = 20 * np.log10(rms_g(baseline.measurements))
     for index in channels:
         found += [
+            _unchecked(baseline, index),
             _faulty(baseline, index),
             _trending(baseline, index, levels_db[:, index].tolist()),
             _zone(baseline, index, zone_limits_mm_s),
@@ -88,19 +89,18 @@ def _clipping(baseline: Baseline) -> BaselineFinding | None:
     )
 
 
-def _unchecked(baseline: Baseline, channels: Collection[int]) -> BaselineFinding | None:
-    scope = baseline.scope
-    lacking = [scope.channels[i].name for i in channels if scope.channels[i].orders is None]
-    if scope.rpm is None or lacking:
-        what = f"the bearing of channel {', '.join(lacking)}" if lacking else ""
-        what = " and ".join(filter(None, ["" if scope.rpm else "the shaft speed", what]))
-        why = f"that takes {what}. Give them, and train again"
-    elif baseline.measurements[0].seconds < _MIN_DIAGNOSIS_S:
-        why = "its measurements are too short for a diagnosis. Use ones of a second or more"
+def _unchecked(baseline: Baseline, index: int) -> BaselineFinding | None:
+    scope, channel = baseline.scope, baseline.scope.channels[index]
+    if scope.rpm is None or channel.orders is None:
+        why = "that takes the shaft speed and the bearing. Give both, and train again"
+    elif blind := why_blind(channel.orders, scope.rpm, scope.seconds, scope.rate_hz):
+        why = blind
+    elif max(map(turns_in, baseline.measurements)) < MIN_TURNS:
+        why = f"a measurement holds under {MIN_TURNS} turns of the shaft. Use longer ones"
     else:
         return None
     return BaselineFinding(
-        "unchecked", f"The baseline could not be checked for bearing faults: {why}."
+        "unchecked", f"Channel {channel.name} could not be checked for bearing faults: {why}."
     )
 
 

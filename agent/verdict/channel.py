@@ -130,7 +130,7 @@ class ChannelVerdict:
 
     def _explain(self, by_health: Standing, health: float | None, found: Diagnosis | None) -> str:
         fallen = f"health has fallen to {health:.2f}" if by_health != "normal" else None
-        if found is not None and found.fault is not None:
+        if found is not None and (found.raises or found.fault):
             return f"{found.evidence}; {fallen}" if fallen else found.evidence
         if self.fault is not None:
             return f"{fallen}, after signs of {self.fault.replace('_', ' ')} damage"

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,7 +23,7 @@ def spans(measurements):
 @given(st.sets(st.integers(1, 16_999), max_size=12))
 def test_any_way_of_cutting_a_stream_gives_the_same_measurements(cuts):
     edges, cutter = [0, *sorted(cuts), 17_000], Cutter()
-    found = [m for a, b in zip(edges, edges[1:], strict=False) for m in cutter.push(counting(a, b))]
+    found = [m for a, b in pairwise(edges) for m in cutter.push(counting(a, b))]
     assert spans(found) == [(0, 5000), (5000, 10_000), (10_000, 15_000)]
     assert [m.offset_s for m in found] == [0, 1, 2]
 

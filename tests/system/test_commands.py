@@ -111,7 +111,7 @@ def test_help_loads_nothing_heavy():
 def test_both_runtimes_give_the_same_verdicts(cli, pump):
     python = ROOT / ".venv-tflite/bin/python"
     if not python.exists():
-        pytest.skip("needs tflite-runtime: run `make install-tflite-runtime`")
+        pytest.skip("needs tflite-runtime: run `make install-test-peers`")
     probe = (
         "import importlib.util as u, tflite_runtime as t;"
         "print(t.__version__, u.find_spec('ai_edge_litert'))"
