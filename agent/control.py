@@ -120,8 +120,7 @@ def _accept(listener: socket.socket, answer: Callable[[Request], Iterable[object
             threading.Thread(target=attend, args=(link,), name="tool", daemon=True).start()
 
 
-def connect(folder: Path) -> socket.socket | None:
-    """A link to the service, or None if none runs."""
+def _connect(folder: Path) -> socket.socket | None:
     link = socket.socket(socket.AF_UNIX)
     link.settimeout(_SERVICE_PATIENCE_S)
     try:
@@ -139,12 +138,20 @@ def connect(folder: Path) -> socket.socket | None:
     return link
 
 
+def find_service(folder: Path) -> socket.socket | None:
+    """A link to the service, or None if none runs. It waits for one that is starting."""
+    if not folder.is_dir():
+        return None
+    with service_or_lock(folder) as link:
+        return link
+
+
 @contextmanager
 def service_or_lock(folder: Path) -> Iterator[socket.socket | None]:
     """A link to the service; or None, and no service can start until the block ends."""
     deadline = time.monotonic() + _CLIENT_PATIENCE_S
     with ExitStack() as stack:
-        while not (link := connect(folder)):
+        while not (link := _connect(folder)):
             try:
                 stack.enter_context(locked(folder, patience_s=0.2))
                 break

@@ -6,7 +6,7 @@ import os
 import pwd
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,33 +49,40 @@ def locked(folder: Path, patience_s: float = 0.0) -> Iterator[None]:
         os.close(handle)
 
 
-def service_user(folder: Path) -> pwd.struct_passwd | None:
-    """The folder's owner, when root is calling and the folder is somebody else's."""
-    if os.geteuid() != 0 or not folder.exists() or folder.stat().st_uid == 0:
-        return None
+@contextmanager
+def as_owner(folder: Path) -> Iterator[None]:
+    """Under sudo, act as the folder's owner, so that the service can use whatever is written."""
+    owner = folder.stat() if os.geteuid() == 0 and folder.is_dir() else None
+    if owner is None or owner.st_uid == 0:
+        yield
+        return
+    with _acting_as(owner.st_uid, owner.st_gid):
+        if all(os.access(code, os.R_OK, effective_ids=True) for code in (os.__file__, __file__)):
+            yield
+            return
+    # This installation is root's alone, and as the owner no further module could be imported.
     try:
-        return pwd.getpwuid(folder.stat().st_uid)
-    except KeyError:
-        return None
+        yield
+    finally:
+        for path in folder.rglob("*"):
+            with suppress(FileNotFoundError):
+                os.lchown(path, owner.st_uid, owner.st_gid)
 
 
 @contextmanager
-def as_owner(folder: Path) -> Iterator[None]:
-    """Under sudo, act as the service's user, so that it can use every file that is written."""
-    user = service_user(folder)
-    if user is None:
-        yield
-        return
-    group, groups = os.getegid(), os.getgroups()
-    os.initgroups(user.pw_name, user.pw_gid)
-    os.setegid(user.pw_gid)
-    os.seteuid(user.pw_uid)
+def _acting_as(user: int, group: int) -> Iterator[None]:
+    own_group, own_groups = os.getegid(), os.getgroups()
+    os.setgroups([])
+    with suppress(KeyError):
+        os.initgroups(pwd.getpwuid(user).pw_name, group)
+    os.setegid(group)
+    os.seteuid(user)
     try:
         yield
     finally:
         os.seteuid(0)
-        os.setegid(group)
-        os.setgroups(groups)
+        os.setegid(own_group)
+        os.setgroups(own_groups)
 
 
 def read_record(path: Path, kind: type[Record]) -> Record | None:

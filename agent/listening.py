@@ -13,7 +13,6 @@ from agent.ring import Portion, Ring
 from firmware_bridge.reconnect import SourceNotice
 from firmware_bridge.source import SampleBlock
 
-_PORTION_S = 0.25
 _HEARTBEAT_S = 1.0
 
 
@@ -29,19 +28,19 @@ class _SentPortion(msgspec.Struct):
 
 
 def listen(config: Config) -> Generator[Portion, None, None]:
-    """Yields at least once a second, so that the caller can give up on a silent sensor."""
-    if link := control.connect(config.device.data_dir):
+    """Each block as it arrives; an empty portion each second, so that the caller can give up."""
+    if link := control.find_service(config.device.data_dir):
         for sent in control.replies(link, control.Listen(), _SentPortion):
             yield Portion(tuple(map(_unpack, sent.blocks)), sent.notice)
     else:
-        ring = Ring(_PORTION_S)
+        ring = Ring(None)
         with Reader(config.source, ring):
             yield from _drain(ring)
 
 
 def relay(reader: Reader) -> Iterator[object]:
     """The service's side of `listen`."""
-    ring = Ring(_PORTION_S)
+    ring = Ring(None)
     with reader.tap(ring):
         for portion in _drain(ring):
             yield _SentPortion(list(map(_pack, portion.blocks)), portion.notice)

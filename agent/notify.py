@@ -18,6 +18,10 @@ class Notifier:
         self.interval_s = timeout_s / _PINGS_PER_TIMEOUT or _STATUS_EVERY_S
         """How often `alive` is due."""
 
+    @property
+    def is_supervised(self) -> bool:
+        return bool(self._address)
+
     def ready(self) -> None:
         self._send("READY=1")
 

@@ -6,37 +6,50 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from agent.ring import Ring
-from firmware_bridge.reconnect import SourceNotice, acquire
+from firmware_bridge.reconnect import LONGEST_RETRY_S, DeviceBusyError, SourceNotice, acquire
 from firmware_bridge.source import SampleBlock
 from firmware_bridge.sources.settings import SourceSettings
 
-_STOP_PATIENCE_S = 3.0
+_PATIENCE_S = 3.0
 
 
 class Reader:
-    """Fills `ring`, and closes it when the source ends. `rpm` gives the drive's present speed."""
+    """Fills `ring`, and closes it when the source ends. `rpm` gives the drive's present speed.
+
+    A sensor that another program holds is an error, unless the reader `waits` for it.
+    """
 
     def __init__(
-        self, source: SourceSettings, ring: Ring, rpm: Callable[[], float | None] | None = None
+        self,
+        source: SourceSettings,
+        ring: Ring,
+        rpm: Callable[[], float | None] | None = None,
+        *,
+        waits: bool = False,
     ) -> None:
         self._source = source
         self._rpm = rpm
+        self._waits = waits
         self._rings: tuple[Ring, ...] = (ring,)
         self._rings_lock = threading.Lock()
         self._notice: SourceNotice | None = None
         self._failure: Exception | None = None
+        self._has_spoken = threading.Event()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._read, name="reader", daemon=True)
 
     def __enter__(self) -> "Reader":
+        """Waits for the source's first word, and raises at once if the source is refused."""
         self._thread.start()
+        if self._has_spoken.wait(_PATIENCE_S) and self._failure:
+            raise self._failure
         return self
 
     def __exit__(self, *_: object) -> None:
         """Stops the thread, and raises what had ended it early."""
         self._stop.set()
         self._close_rings()
-        self._thread.join(_STOP_PATIENCE_S)
+        self._thread.join(_PATIENCE_S)
         if self._failure:
             raise self._failure
 
@@ -56,7 +69,9 @@ class Reader:
 
     def _read(self) -> None:
         try:
-            for item in acquire(self._source, self._stop):
+            for item in self._items():
+                if not self._has_spoken.is_set():
+                    self._has_spoken.set()
                 if isinstance(item, SampleBlock):
                     if self._rpm:
                         item = replace(item, rpm=self._rpm())
@@ -68,7 +83,20 @@ class Reader:
         except Exception as failure:
             self._failure = failure
         finally:
+            self._has_spoken.set()
             self._close_rings()
+
+    def _items(self) -> Iterator[SampleBlock | SourceNotice]:
+        while not self._stop.is_set():
+            try:
+                yield from acquire(self._source, self._stop)
+                return
+            except DeviceBusyError as busy:
+                if not self._waits:
+                    raise
+                if (notice := SourceNotice("failure", str(busy))) != self._notice:
+                    yield notice
+                self._stop.wait(LONGEST_RETRY_S)
 
     def _close_rings(self) -> None:
         for ring in self._rings:

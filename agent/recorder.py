@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import astuple
 
 from agent.config import Config
 from agent.listening import listen
@@ -37,8 +37,8 @@ def record(config: Config, out: Path, seconds: float, tell: Callable[[str], None
     if out.exists():
         raise InputError(f"{out} exists already. Choose another --out.")
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    for interruption in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interruption, lambda *_: stop.set())
 
     left_s, cause = seconds, "no samples arrive. Run bearingwatch doctor."
     with closing(listen(config)) as portions:
@@ -101,7 +101,7 @@ def _write(config: Config, path: Path, blocks: Iterator[SampleBlock]) -> float:
         [channel.name for channel in channels],
         measured_rate_hz=first.measured_rate_hz,
         rpm=config.machine.rpm if first.rpm is None else first.rpm,
-        orders=[each.orders and msgspec.structs.astuple(each.orders) for each in channels],
+        orders=[astuple(each.orders) if each.orders else None for each in channels],
         seconds=config.machine.seconds,
         start_unix_s=time.time() - first.samples_g.shape[1] / first.rate_hz,
     ) as append:

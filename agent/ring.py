@@ -39,9 +39,12 @@ class Portion:
 
 
 class Ring:
-    """One thread calls `put`, and another `take`. `seconds` is the length of a measurement."""
+    """One thread calls `put`, and another `take`.
 
-    def __init__(self, seconds: float, capacity_s: float = CAPACITY_S) -> None:
+    `seconds` is the length of a measurement; with None, every block is a portion.
+    """
+
+    def __init__(self, seconds: float | None, capacity_s: float = CAPACITY_S) -> None:
         self.seconds = seconds
         self.shed_measurements = 0
         self.shed_samples = 0
@@ -65,7 +68,8 @@ class Ring:
             return
         if self._blocks and not _continues(self._blocks[-1], item):
             self._seal()
-        length = measurement_length(self.seconds, item.rate_hz)
+        count = item.samples_g.shape[1]
+        length = measurement_length(self.seconds, item.rate_hz) if self.seconds else count
         while item.samples_g.shape[1] > (missing := max(length - self._samples, 1)):
             head, item = _split(item, missing)
             self._blocks.append(head)

@@ -26,7 +26,9 @@ from agent.watch import Watch
 from agent.wording import printable
 from firmware_bridge.errors import InputError
 
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _TURN_S = 1.0
+_LAST_PORTIONS_S = 2.0
 _LOCK_PATIENCE_S = 3.0
 """A tool holds the lock for a moment when it finds no service."""
 
@@ -35,7 +37,8 @@ log = logging.getLogger(__name__)
 
 def run(config: Config, config_path: Path) -> None:
     """Until SIGTERM or SIGINT, or the end of a replay."""
-    folder = config.device.data_dir
+    folder, notifier = config.device.data_dir, Notifier()
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     with locked(folder, _LOCK_PATIENCE_S), ExitStack() as stack:
         with suppress(OSError):
             for draft in [*folder.glob(".*.part"), *folder.glob("baseline/.*.part")]:
@@ -45,8 +48,10 @@ def run(config: Config, config_path: Path) -> None:
         next_step = "Next: " + " && ".join(training_commands(config, config_path))
         watch = Watch(config, publisher, next_step, time.monotonic())
         rpm = (lambda: publisher.speed().rpm) if config.machine.speed_topic else None
-        loop = _Loop(watch, Reader(config.source, watch.ring, rpm))
-        for number in (signal.SIGTERM, signal.SIGINT):
+        # At boot a port may be busy for a moment, and systemd would not start the agent again.
+        reader = Reader(config.source, watch.ring, rpm, waits=notifier.is_supervised)
+        loop = _Loop(watch, reader, notifier)
+        for number in _STOP_SIGNALS:
             signal.signal(number, loop.stop)
         try:
             stack.enter_context(control.serving(folder, loop.answer))
@@ -56,34 +61,44 @@ def run(config: Config, config_path: Path) -> None:
                 folder,
                 cause.strerror,
             )
-        publisher.start()
-        stack.callback(watch.finish)
-        loop.run()
+        with reader:
+            # Only now: an agent that is refused the port must not push its twin off the broker.
+            publisher.start()
+            stack.callback(watch.finish)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+            loop.run()
+        loop.finish()
     log.log(NOTICE, "stopped.")
 
 
 class _Loop:
-    def __init__(self, watch: Watch, reader: Reader) -> None:
+    def __init__(self, watch: Watch, reader: Reader, notifier: Notifier) -> None:
+        self._notifier = notifier
         self._watch = watch
         self._reader = reader
         self._requests: deque[tuple[control.Change | control.Inquire, Future[object]]] = deque()
         self._stopping = False
 
     def run(self) -> None:
-        watch, notifier = self._watch, Notifier()
+        watch, notifier = self._watch, self._notifier
         ping_due_s = 0.0
-        with self._reader:
-            notifier.ready()
-            while not self._stopping and not watch.ring.drained:
-                portion = watch.ring.take(min(_TURN_S, notifier.interval_s))
-                now_s = time.monotonic()
-                watch.step(portion, now_s)
-                while self._requests:
-                    self._carry_out(*self._requests.popleft())
-                if now_s >= ping_due_s:
-                    ping_due_s = now_s + notifier.interval_s
-                    notifier.alive(printable(watch.headline))
-            notifier.stopping()
+        notifier.ready()
+        while not self._stopping and not watch.ring.drained:
+            portion = watch.ring.take(min(_TURN_S, notifier.interval_s))
+            now_s = time.monotonic()
+            watch.step(portion, now_s)
+            while self._requests:
+                self._carry_out(*self._requests.popleft())
+            if now_s >= ping_due_s:
+                ping_due_s = now_s + notifier.interval_s
+                notifier.alive(printable(watch.headline))
+        notifier.stopping()
+
+    def finish(self) -> None:
+        """Analyse what has been read already."""
+        deadline_s = time.monotonic() + _LAST_PORTIONS_S
+        while (now_s := time.monotonic()) < deadline_s and (portion := self._watch.ring.take(0)):
+            self._watch.step(portion, now_s)
 
     def stop(self, *_: object) -> None:
         self._stopping = True
@@ -101,8 +116,10 @@ class _Loop:
 
     def _carry_out(self, request: control.Change | control.Inquire, reply: Future[object]) -> None:
         try:
-            is_question = isinstance(request, control.Inquire)
-            reply.set_result(self._watch.snapshot() if is_question else self._watch.change(request))
+            if isinstance(request, control.Inquire):
+                reply.set_result(self._watch.snapshot())
+            else:
+                reply.set_result(self._watch.change(request))
         except InputError as refusal:
             if isinstance(request, control.Deploy):
                 log.warning("model: a new one was refused, and nothing changed: %s", refusal)

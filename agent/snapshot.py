@@ -36,5 +36,5 @@ def fingerprint(config: Config) -> str:
 
 def inquire(data_dir: Path) -> Snapshot | None:
     """None when no service runs."""
-    link = control.connect(data_dir)
+    link = control.find_service(data_dir)
     return control.ask(link, control.Inquire(), Snapshot) if link else None

@@ -63,11 +63,10 @@ class Watch:
     def step(self, portion: Portion | None, now_s: float) -> None:
         """Call it at least once a second, with None when nothing has arrived."""
         passed_s, self._now_s = now_s - self._now_s, now_s
-        pause = self._commission.state.pause
-        if pause and not pause.left_s():
+        if self._commission.state.pause and not self._commission.pause_left_s:
             self._announce(self._commission.end_pause())
-            pause = None
-        self._monitor.hold(pause and "verdicts are paused" + (pause.reason and f": {pause.reason}"))
+        pause = self._commission.state.pause
+        self._monitor.hold(pause.explanation if pause else None)
         self._monitor.speed_problem = self._publisher.speed().problem
 
         outcomes = self._analyse(portion) if portion and portion.blocks else []

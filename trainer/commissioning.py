@@ -1,7 +1,10 @@
 """Unattended training. Nobody reads its report first, so any doubt keeps the model back."""
 
+from pathlib import Path
+
+from agent.commissioning.baseline import baseline_files
 from agent.commissioning.commission import Commission
-from agent.commissioning.deployment import deploy
+from agent.commissioning.deployment import deploy, kept_model
 from agent.commissioning.requests import request
 from agent.config import Config
 from agent.control import Decline
@@ -9,6 +12,7 @@ from agent.data_folder import as_owner
 from agent.models.bundle import save_bundle
 from firmware_bridge.errors import InputError
 
+_OBJECTIONS = ("faulty", "trending", "zone", "unchecked")
 _MAX_REASON = 1000
 
 
@@ -21,25 +25,36 @@ def commission(config: Config) -> str | None:
     if not (state.is_learning and progress.complete) or progress.declined:
         return None
 
-    # Imported only now: the timer calls every hour, and nearly always finds nothing to do.
-    from trainer.inputs import train_from_config
-    from trainer.reports.training import write_training_report
-    from trainer.training import TrainingOptions
-
-    bundle_path = state.folder / "trained.bundle"
     try:
-        # A faulty baseline is trained on too, for a report that shows the fault.
-        training = train_from_config(config, TrainingOptions(accept_faulty=True))
-    except InputError as cause:
-        return request(config, Decline(str(cause)[:_MAX_REASON]))
-    with as_owner(state.folder):
-        save_bundle(training.bundle, bundle_path)
-        write_training_report(training, bundle_path.with_suffix(".html"))
-
+        model = _train(config, state.folder / "trained.bundle")
+    except InputError as objection:
+        model, reason = None, str(objection)[:_MAX_REASON]
     now = Commission(config)
     if not now.is_learning or now.baseline.progress != progress:
-        return "A technician deployed or relearned during training, so its model is not used."
-    if training.verdict == "no" or any(each.kind == "unchecked" for each in training.findings):
-        reason = " ".join(each.message for each in training.findings)
-        return request(config, Decline(reason[:_MAX_REASON]))
-    return deploy(config, bundle_path)
+        return "A technician deployed or relearned meanwhile, so nothing was changed."
+    return deploy(config, model) if model else request(config, Decline(reason))
+
+
+def _train(config: Config, out: Path) -> Path:
+    """Raises InputError with whatever speaks against deploying."""
+    # Imported only now: the timer calls every hour, and nearly always finds nothing to do.
+    from firmware_bridge.recordings import ReadOptions
+    from trainer.findings import examine
+    from trainer.inputs import load_inputs, train_from_config
+    from trainer.reports.training import write_training_report
+
+    setup, kept = config.monitor_setup(), kept_model(config)
+    baseline, _ = load_inputs(baseline_files(config), [], ReadOptions(), setup)
+    learning = set(range(len(baseline.scope.channels))) - set(kept.channels if kept else ())
+    findings = examine(baseline, sorted(learning), setup.zone_limits_mm_s)
+    if objections := [each.message for each in findings if each.kind in _OBJECTIONS]:
+        raise InputError(" ".join(objections))
+    del baseline
+
+    training = train_from_config(config)
+    with as_owner(out.parent):
+        save_bundle(training.bundle, out)
+        write_training_report(training, out.with_suffix(".html"))
+    if training.verdict == "no":
+        raise InputError(" ".join(each.message for each in training.findings))
+    return out

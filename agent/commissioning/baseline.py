@@ -107,7 +107,7 @@ class Baseline:
             names,
             measured_rate_hz=measurement.rate_hz if measurement.stated_rate_hz else None,
             rpm=measurement.rpm,
-            orders=[each and msgspec.structs.astuple(each) for each in orders],
+            orders=[msgspec.structs.astuple(each) if each else None for each in orders],
             seconds=samples / stated_hz,
             start_unix_s=time.time() - measurement.seconds,
         )

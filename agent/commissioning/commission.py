@@ -46,7 +46,7 @@ class Commission:
         self._config = config
         self.folder = config.device.data_dir
         self._record = self.folder / "commissioning.json"
-        self.state = read_record(self._record, State) or State()
+        self.state = self._written = read_record(self._record, State) or State()
         self.baseline = Baseline(self.folder, config.learning)
         self._deployed = self.folder / "model.bundle"
         self.model_path = config.device.model or (
@@ -168,16 +168,16 @@ class Commission:
         """Note how far the baseline and a pause have come. With a full disk, they go on anyway."""
         with suppress(OSError):
             self.baseline.checkpoint()
-        if self.state.pause:
-            self._change_anyway(pause=self.state.pause.renewed())
+        self._change_anyway(pause=self.state.pause.renewed() if self.state.pause else None)
 
     def _change(self, **changes: object) -> None:
         state = msgspec.structs.replace(self.state, **changes)
         write_record(self._record, state)
-        self.state = state
+        self.state = self._written = state
 
     def _change_anyway(self, **changes: object) -> None:
         """For what a full disk must not hold up, and the next start can do without."""
         self.state = msgspec.structs.replace(self.state, **changes)
-        with suppress(OSError):
-            write_record(self._record, self.state)
+        if self.state != self._written:
+            with suppress(OSError):
+                self._change()

@@ -6,6 +6,8 @@ from agent.monitor import Monitor
 from agent.outcome import Outcome
 from agent.readings import Event
 
+_RETRY_AFTER_MEASUREMENTS = 30
+
 
 class Learner:
     """`next_step` is what to do once the baseline is complete."""
@@ -14,17 +16,21 @@ class Learner:
         self._baseline = baseline
         self._next_step = next_step
         self._left_out: str | None = None
-        self.disk_problem: str | None = None
+        self._disk_problem: str | None = None
+        self._until_retry = 0
 
     @property
     def waits(self) -> str | None:
         """Why the baseline does not grow at present."""
-        return None if self._baseline.progress.complete else self._left_out or self.disk_problem
+        return None if self._baseline.progress.complete else self._left_out or self._disk_problem
 
     def offer(self, outcome: Outcome, monitor: Monitor, signal_problem: str | None) -> list[Event]:
         """A raised level does not keep a measurement out: training must get to see the fault."""
         self._left_out = signal_problem or _unsteady(outcome)
         if self._left_out or outcome.measurement is None:
+            return []
+        if self._until_retry:
+            self._until_retry -= 1
             return []
         baseline, events = self._baseline, []
         before = baseline.progress
@@ -40,15 +46,16 @@ class Learner:
             orders = [channel.orders for channel in monitor.models.channels]
             baseline.add(outcome.measurement, monitor.channel_names, orders)
         except OSError as cause:
-            if self.disk_problem is None:
-                self.disk_problem = f"the baseline cannot be saved: {cause.strerror or cause}"
+            self._until_retry = _RETRY_AFTER_MEASUREMENTS
+            if self._disk_problem is None:
+                self._disk_problem = f"the baseline cannot be saved: {cause.strerror or cause}"
                 advice = f"Free some space, or check the disk and the owner of {baseline.folder}."
-                events.append(_event("stalled", self.disk_problem, advice))
+                events.append(_event("stalled", self._disk_problem, advice))
             return events
 
         after = baseline.progress
-        if self.disk_problem and after.measurements != before.measurements:
-            self.disk_problem = None
+        if self._disk_problem and after.measurements != before.measurements:
+            self._disk_problem = None
             events.append(_event("collecting", "the baseline is saved again", "Nothing to do."))
         if after.complete:
             evidence = (
@@ -62,9 +69,11 @@ class Learner:
 def _unsteady(outcome: Outcome) -> str | None:
     for index, reading in enumerate(outcome.readings):
         if not (outcome.steady and outcome.steady[index]):
-            cause = reading.reason if reading.sensor == "ok" or reading.level == "unknown" else None
-            state = "stopped" if reading.level == "stopped" else f"sensor {reading.sensor}"
-            return f"channel {reading.channel}: {cause or state}"
+            if reading.level == "stopped":
+                return "the machine is stopped"
+            tells_why = reading.sensor == "ok" or reading.level == "unknown"
+            cause = reading.reason if tells_why else f"sensor {reading.sensor}"
+            return f"channel {reading.channel}: {cause}"
     return None
 
 

@@ -28,6 +28,10 @@ class Pause(msgspec.Struct, frozen=True, kw_only=True):
             unix_s=time.time(),
         )
 
+    @property
+    def explanation(self) -> str:
+        return "verdicts are paused" + (self.reason and f": {self.reason}")
+
     def left_s(self) -> float:
         """Only a reboot makes the wall clock count, and then it can only shorten the pause."""
         if self.boot_id == _boot_id():

@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from msgspec.structs import replace
-
 from agent import control
 from agent.commissioning.changes import apply, open_monitor
 from agent.commissioning.commission import Commission
@@ -17,7 +15,6 @@ from agent.data_folder import as_owner
 from agent.journal import describe
 from agent.monitor import Monitor
 from agent.outputs.publisher import Publisher
-from agent.outputs.settings import MqttSettings
 from agent.readings import Event
 from agent.wording import printable
 from firmware_bridge.errors import InputError
@@ -67,8 +64,7 @@ def _alone(config: Config, change: control.Change) -> Event:
         if isinstance(change, control.Relearn) and change.channels:
             raise
         monitor = Monitor(setup)
-    # It never connects, and the broker's password may be for the service's eyes only.
-    publisher = Publisher(replace(config, mqtt=MqttSettings(host=config.mqtt.host)))
+    publisher = Publisher(config)
     try:
         event = apply(change, commission, monitor, publisher)
         publisher.emit(event)

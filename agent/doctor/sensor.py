@@ -28,6 +28,8 @@ class Heard:
     blocks: list[SampleBlock] = field(default_factory=list)
     notice: SourceNotice | None = None
     real_rate_hz: float | None = None
+    rate_doubt: float = 0.0
+    """The share by which `real_rate_hz` may be off."""
 
 
 def hear(config: Config, seconds: float) -> Heard:
@@ -45,11 +47,16 @@ def hear(config: Config, seconds: float) -> Heard:
                 heard.blocks.append(block)
             if portion.blocks:
                 meter.count(portion.samples, now_s)
-                heard.real_rate_hz = portion.blocks[-1].measured_rate_hz or meter.fitted_hz()
                 signal_s += portion.seconds
             has_failed = portion.notice is not None and portion.notice.status == "failure"
             if signal_s >= seconds or has_failed or now_s > deadline_s:
                 break
+    if heard.blocks and not heard.blocks[-1].replay:
+        rate_hz, doubt_s = meter.fit()
+        if known_hz := heard.blocks[-1].measured_rate_hz:
+            heard.real_rate_hz = known_hz
+        elif doubt_s < _CLOCK_WRONG * signal_s:
+            heard.real_rate_hz, heard.rate_doubt = rate_hz, doubt_s / signal_s
     return heard
 
 
@@ -80,7 +87,6 @@ def check_link(config: Config, heard: Heard) -> Iterator[Check]:
 def check_rate(heard: Heard) -> Iterator[Check]:
     stated_hz, real_hz = heard.blocks[-1].rate_hz, heard.real_rate_hz
     if heard.blocks[-1].replay:
-        real_hz = heard.blocks[-1].measured_rate_hz
         yield Check("ok", "rate", f"{stated_hz:g} Hz, as the replay states.")
     elif real_hz is None:
         text = (
@@ -90,10 +96,10 @@ def check_rate(heard: Heard) -> Iterator[Check]:
     else:
         error = real_hz / stated_hz - 1
         found = f"{real_hz:.0f} Hz measured, {stated_hz:g} Hz stated ({error:+.1%})."
-        if abs(error) > _CLOCK_WRONG:
+        if abs(error) - heard.rate_doubt > _CLOCK_WRONG:
             mend = "Correct the stated rate, or check that the link's baud rate can carry it."
             yield Check("FAIL", "rate", f"{found} {mend}")
-        elif abs(error) > _CLOCK_NOTED:
+        elif abs(error) - heard.rate_doubt > _CLOCK_NOTED:
             mend = "The agent corrects for that; a crystal-clocked sensor would not need it."
             yield Check("warn", "rate", f"{found} {mend}")
         else:

@@ -1,0 +1,62 @@
+"""Unattended training deploys from a sound baseline, and from no other."""
+
+import pytest
+
+from agent.commissioning.baseline import Baseline
+from agent.commissioning.commission import Commission
+from agent.config import load_config
+from agent.measurements import Measurement
+from agent.outputs.view import recent_events
+from firmware_bridge.simulation import Condition, Simulator
+from tests.support.agent import write_config
+from trainer.commissioning import commission
+
+SECONDS = 12
+
+
+def learned(folder, seconds=SECONDS, condition=None, growth=1.0, bearing="6205", **machine):
+    tables = {
+        "machine": {"rpm": 2970, **machine},
+        "channel": [{"name": "de", "bearing": bearing}],
+        "learning": {"days": SECONDS / 86_400},
+    }
+    config = load_config(write_config(folder, **tables))
+    config.device.data_dir.mkdir()
+    baseline, simulator = Baseline(config.device.data_dir, config.learning), Simulator(seed=6)
+    for second in range(seconds):
+        block = simulator.generate(1, condition)
+        samples_g = block.samples_g * growth ** (second / seconds)
+        baseline.add(Measurement(samples_g, block.rate_hz, 2970.0), ["de"], [None])
+    return config
+
+
+def test_a_sound_baseline_is_trained_and_deployed_once(tmp_path):
+    config = learned(tmp_path, iso_class="medium-rigid")
+    assert "is deployed" in commission(config)
+    assert not Commission(config).is_learning
+    assert (tmp_path / "data/trained.html").exists()
+    assert commission(config) is None
+
+
+def test_an_unfinished_baseline_is_left_alone(tmp_path):
+    assert commission(learned(tmp_path, seconds=SECONDS - 1)) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"growth": 2.0}, "rose by"),
+        ({"zone_limits_mm_s": [0.2, 0.5, 5]}, "zone C"),
+        ({"zone_limits_mm_s": [0.1, 0.2, 0.3]}, "zone D"),
+        ({"bearing": None}, "could not be checked"),
+        ({"condition": Condition(fault="outer_race", damage=0.6)}, "outer race"),
+    ],
+)
+def test_a_doubtful_baseline_is_declined_once_and_the_event_says_why(tmp_path, options, cause):
+    config = learned(tmp_path, **options)
+    commission(config)
+    assert commission(config) is None
+    assert Commission(config).model_path is None
+    (event,) = recent_events(config.device.data_dir)
+    assert event.to == "declined"
+    assert cause in event.evidence
