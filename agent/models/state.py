@@ -24,7 +24,7 @@ class StateSettings(msgspec.Struct, frozen=True, kw_only=True):
     has_orders: tuple[bool, ...]
     """Per channel, whether training knew its bearing."""
     reach: float
-    """How far from a state a code may lie, in units of the spread of all references."""
+    """How far from a state a code may lie, in units of the mean distance between states."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +51,16 @@ class References:
         self._absent = np.where(counts, 0, np.inf).astype(np.float32)
         self._shares = (belongs / np.maximum(counts, 1)).astype(np.float32)
         between = self._shares.transpose(0, 2, 1) @ self._mean_distances(codes)
-        spread = between.sum(axis=(1, 2)) / np.square(np.count_nonzero(counts, axis=2)[:, 0])
-        self._spread = np.maximum(spread, 1e-9)[:, None, None]
+        present = np.count_nonzero(counts, axis=2)[:, 0]
+        apart = between.sum(axis=(1, 2)) - between.trace(axis1=1, axis2=2)
+        self._gap = np.maximum(apart / (present * (present - 1)), 1e-9)[:, None, None]
 
     def distances(self, codes: Floats) -> Floats:
-        """(channels, rows, code) to (channels, rows, states): the mean distance to each state."""
-        distances: Floats = self._mean_distances(codes) / self._spread + self._absent
+        """(channels, rows, code) to (channels, rows, states).
+
+        Each is the mean distance to a state's references, over the mean distance between states.
+        """
+        distances: Floats = self._mean_distances(codes) / self._gap + self._absent
         return distances
 
     def _mean_distances(self, codes: Floats) -> Floats:

@@ -22,6 +22,8 @@ PAPER_WIDTH = WINDOW // 2
 BANDS = 16
 """The envelope input ends in this many band levels, which tell what lines cannot: loudness."""
 COMBS = ("shaft", "cage", "outer_race", "inner_race", "rolling_element")
+VIEWS = 2
+"""The plain bands show a fault soonest, and the whitened ones tell it from beating tones."""
 TEETH = 6
 MIN_TURNS = 4.0
 """With fewer shaft turns in a measurement, neighbouring fault frequencies share a line."""
@@ -69,36 +71,40 @@ def envelope_lines(
     best. The row then means the same for any bearing and speed, so one encoder serves channels
     with different bearings, and both can be corrected without training again.
     """
-    highest = replace(envelope, heights=envelope.heights.max(axis=1, keepdims=True))
+    plain = envelope.whitened.count(False)
+    views = [envelope.heights[:, :plain].max(axis=1), envelope.heights[:, plain:].max(axis=1)]
+    highest = replace(envelope, heights=np.stack(views, axis=1))
     if kind == "shaft_orders":
-        return _log_heights(highest, rpm, _SHAFT_AXIS)
+        return _log(highest.on_orders(rpm, _SHAFT_AXIS))
     axis, cells, known = _comb_cells(tuple(orders))
-    heights = _log_heights(highest, rpm, axis)
+    heights = highest.on_orders(rpm, axis)
     # A tooth lies between two cells, and its line may be in either.
-    teeth = np.maximum(heights[:, :-1], heights[:, 1:]).take(cells)
-    best = teeth[..., :3].sum(axis=2).argmax(axis=1)
-    lines: Floats = teeth[np.arange(len(teeth)), best].reshape(len(orders), -1) * known
-    return lines
+    teeth = np.maximum(heights[..., :-1], heights[..., 1:]).take(cells)
+    best = teeth[..., :3].prod(axis=(2, 3)).argmax(axis=1)
+    return _log(teeth[np.arange(len(teeth)), best].reshape(known.shape) * known)
 
 
-def _log_heights(envelope: Envelope, rpm: float, axis: NDArray[np.floating]) -> Floats:
-    heights: Floats = np.log(np.maximum(envelope.on_orders(rpm, axis)[:, 0], 1))
-    return heights
+def _log(heights: Floats) -> Floats:
+    return np.log(np.maximum(heights, 1)).reshape(len(heights), -1)
 
 
 @lru_cache(maxsize=16)
 def _comb_cells(
     orders: tuple[FaultOrders | None, ...],
 ) -> tuple[NDArray[np.floating], NDArray[np.intp], NDArray[np.bool_]]:
-    """The axis, flat positions on it as (channels x combs, speed errors, teeth), and a mask."""
-    teeth = np.array([_teeth(each) for each in orders])
+    """An axis of orders, places on it, and which teeth exist as (channels, combs, views, teeth).
+
+    The places are (channels x combs, speed errors, views, teeth), and count through a flattened
+    array of (channels, views, axis).
+    """
+    teeth = np.array([_teeth(each) for each in orders])[:, :, None].repeat(VIEWS, axis=2)
     known = teeth > 0
     steps = np.floor(np.log(np.where(known, teeth, 1)) / _CELL).astype(np.intp)
-    cells = steps[:, :, None, :] + _SPEED_ERRORS[:, None]
+    cells = steps[:, :, None] + _SPEED_ERRORS[:, None, None]
     first, count = cells.min(), np.ptp(cells) + 1
     axis = np.exp(_CELL * (first + np.arange(count + 1)))
-    cells += count * np.arange(len(orders))[:, None, None, None] - first
-    return axis, cells.reshape(-1, len(_SPEED_ERRORS), TEETH), known.reshape(len(orders), -1)
+    cells += count * np.arange(len(orders) * VIEWS).reshape(-1, 1, 1, VIEWS, 1) - first
+    return axis, cells.reshape(-1, len(_SPEED_ERRORS), VIEWS, TEETH), known
 
 
 def _teeth(orders: FaultOrders | None) -> list[list[float]]:

@@ -1,43 +1,109 @@
-"""Draws the batches of fine-tuning."""
+"""Draws the batches of fine-tuning.
+
+A labelled set holds a handful of bearings, and the easiest way to tell its states apart is by what
+differs between those bearings and not between their faults: loudness, resonances, shaft lines. So
+the drawn rows trade those parts with each other, and keep what physics ties to the fault.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.models.state_inputs import BANDS, ENVELOPE_KINDS, InputKind
+from agent.models.state_inputs import BANDS, InputKind
 from firmware_bridge.source import Floats
-from trainer.state.encoder import STRANGER, Batches
+from trainer.state.combs import OTHER_COMBS, combs_of, fault_heights, shown_faults
+from trainer.state.encoder import STRANGER
 
-_SWAPPED_SHARE = 0.5
-_GAIN = 0.2
-_STRANGER_WEIGHT = 1.0
-_SYN_WEIGHT = 0.3
+Flags = NDArray[np.bool_]
+
+_SYNTHETIC_WEIGHT = 0.5
+"""Of a fault state's synthetic examples, against its recorded ones."""
+_GAIN_SPREAD = 0.2
+_LEVEL_SPREAD = 0.3
+"""Both in nepers, of 8.7 dB."""
 
 
-def balanced_batches(
-    rows: Floats,
-    labels: NDArray[np.intp],
-    recorded: NDArray[np.bool_],
-    kind: InputKind,
-    rng: np.random.Generator,
-) -> Batches:
-    """Every label is drawn equally often. Label 0 is the healthy one."""
-    weights = np.zeros(len(rows))
-    for label in np.unique(labels):
-        own = labels == label
-        for source, weight in ((recorded, 1.0), (~recorded, _SYN_WEIGHT if label else 1.0)):
-            weights[own & source] = weight / max(np.count_nonzero(own & source), 1)
-        weights[own] *= (_STRANGER_WEIGHT if label == STRANGER else 1) / weights[own].sum()
-    totals = np.cumsum(weights)
-    unhealthy_totals = np.cumsum(weights * (labels != 0))
+class Batches:
+    """Called with a count, draws that many rows and their labels, each label equally often.
 
-    def draw(count: int) -> tuple[Floats, NDArray[np.intp]]:
-        picks = totals.searchsorted(rng.uniform(0, totals[-1], count))
-        batch = rows[picks]
-        if kind in ENVELOPE_KINDS:
-            swapped = (labels[picks] != 0) & (rng.random(count) < _SWAPPED_SHARE)
-            donors = unhealthy_totals.searchsorted(rng.uniform(0, unhealthy_totals[-1], count))
-            batch[swapped, -BANDS:] = rows[donors[swapped], -BANDS:]
-            batch[:, -BANDS:] += rng.normal(0, _GAIN, (count, 1))
-        return batch, labels[picks]
+    Label 0 is the healthy state.
+    """
 
-    return draw
+    def __init__(
+        self,
+        rows: Floats,
+        labels: NDArray[np.intp],
+        recorded: Flags,
+        kind: InputKind,
+        rng: np.random.Generator,
+    ) -> None:
+        self._rows, self._labels, self._recorded = rows, labels, recorded
+        self._kind, self._rng = kind, rng
+        weights = np.where(recorded | (labels == 0), 1, _SYNTHETIC_WEIGHT)
+        for label in np.unique(labels):
+            own = labels == label
+            for source in (own & recorded, own & ~recorded):
+                weights[source] /= source.sum()
+            weights[own] /= weights[own].sum()
+        faulty = labels != 0
+        self._shows = faulty & (shown_faults(rows) >= 0 if kind == "fault_orders" else False)
+        self._all = np.cumsum(weights)
+        self._faulty = np.cumsum(weights * faulty)
+        self._recorded_faulty = np.cumsum(weights * (faulty & recorded))
+        self._recorded_showing = np.cumsum(weights * (self._shows & recorded))
+
+    def __call__(self, count: int) -> tuple[Floats, NDArray[np.intp]]:
+        picks = self._pick(self._all, count)
+        batch = self._rows[picks]
+        if self._kind == "fault_orders":
+            self._vary_shown_faults(batch, picks)
+            self._vary_unshown_faults(batch, picks)
+        if self._kind != "time":
+            levels = batch if self._kind == "spectrum" else batch[:, -BANDS:]
+            levels += self._rng.normal(0, _GAIN_SPREAD, (count, 1))
+            levels += _LEVEL_SPREAD * self._rng.standard_normal(levels.shape, np.float32)
+        return batch, self._labels[picks]
+
+    def _vary_shown_faults(self, batch: Floats, picks: NDArray[np.intp]) -> None:
+        """Where a fault's comb stands clear, nothing else in the row should decide."""
+        shows, combs, rng = self._shows[picks], combs_of(batch), self._rng
+        chosen, donors = self._trade(shows, 0.8, self._faulty)
+        batch[chosen, -BANDS:] = donors[:, -BANDS:]
+        chosen, donors = self._trade(shows, 0.5, self._recorded_faulty)
+        combs[chosen, OTHER_COMBS] = combs_of(donors)[:, OTHER_COMBS]
+
+        # A real fault is modulated by shaft and cage, and its sidebands fall on every other comb.
+        chosen = self._some(shows & ~self._recorded[picks], 0.8)
+        tallest = fault_heights(batch[chosen]).max(axis=1) * rng.uniform(0.3, 1, (len(chosen), 1))
+        shares = rng.uniform(0.3, 1.1, combs[chosen, :, :1].shape)
+        combs[chosen] = np.maximum(combs[chosen], tallest[:, None, :, None] * shares)
+
+    def _vary_unshown_faults(self, batch: Floats, picks: NDArray[np.intp]) -> None:
+        """A faint comb, or a fault's loudness without its comb, does not make that fault."""
+        labels, combs = self._labels[picks], combs_of(batch)
+        unshown = (labels != 0) & ~self._shows[picks]
+        # Bursts raise the floor of the envelope spectrum, and every line sinks into it.
+        chosen = self._some(unshown, 0.6)
+        combs[chosen] *= self._rng.uniform(0.3, 1, (len(chosen), 1, 1, 1))
+        chosen, donors = self._trade(unshown, 0.5, self._recorded_showing)
+        faint = combs_of(donors) * self._rng.uniform(0.4, 0.9, (len(chosen), 1, 1, 1))
+        faint[:, :, 1] *= 0.6  # tones that beat at a fault frequency fade when whitened
+        combs[chosen] = np.maximum(combs[chosen], faint)
+        chosen, donors = self._trade(unshown & (labels == STRANGER), 0.3, self._recorded_showing)
+        batch[chosen, -BANDS:] = donors[:, -BANDS:]
+        # Nor is a spectrum of a shape that nobody has seen any state's, least of all normal.
+        chosen = self._some(unshown & (labels == STRANGER), 0.2)
+        batch[chosen, -BANDS:] += self._rng.normal(0, 1, (len(chosen), BANDS))
+
+    def _some(self, eligible: Flags, share: float) -> NDArray[np.intp]:
+        return np.flatnonzero(eligible & (self._rng.random(len(eligible)) < share))
+
+    def _trade(
+        self, eligible: Flags, share: float, pool: NDArray[np.float64]
+    ) -> tuple[NDArray[np.intp], Floats]:
+        """A share of the eligible places, and for each a row from the pool, if it has any."""
+        chosen = self._some(eligible, share if pool[-1] else 0)
+        return chosen, self._rows[self._pick(pool, len(chosen))]
+
+    def _pick(self, pool: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+        """A pool is the running total of the rows' weights."""
+        return pool.searchsorted(self._rng.random(count) * pool[-1], side="right")

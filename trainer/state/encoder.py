@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +17,9 @@ STRANGER = -1
 """The label of an example that belongs to none of the states."""
 _STRANGER_DISTANCE = 2.0
 """From the origin; states lie at 1. Doubt between two states thus stays nearer than a stranger."""
-
-Batches: TypeAlias = Callable[[int], tuple[Floats, NDArray[np.intp]]]
-"""Draws that many rows, with their labels."""
+TUNED_REACH = (0.5, 0.85)
+"""What a fine-tuned code allows, in distances between states. A code in doubt between two states
+lies at 0.5, and one that is more likely a stranger than not lies beyond 0.8."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,13 +83,14 @@ def pretrain(
 
 def fine_tune(
     encoder: Sequence[Layer],
-    draw: Batches,
+    draw: Callable[[int], tuple[Floats, NDArray[np.intp]]],
     recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> list[Layer]:
     """Pull each label's codes to an axis of its own; the code needs one more axis than labels.
 
+    `draw` gives a number of rows with their labels.
     Least squares then puts a doubtful input between the axes, by how likely each label is, and
     distances mean the same in every fold of the validation.
     """

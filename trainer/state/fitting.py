@@ -16,13 +16,14 @@ from firmware_bridge.source import Floats
 from trainer.baseline import Baseline
 from trainer.networks import Layer, forward
 from trainer.progress import Progress, silent
-from trainer.state.batches import balanced_batches
-from trainer.state.encoder import RECIPES, STRANGER, Recipe, fine_tune, pretrain
+from trainer.state.batches import Batches
+from trainer.state.combs import FAULTS
+from trainer.state.encoder import RECIPES, STRANGER, TUNED_REACH, Recipe, fine_tune, pretrain
 from trainer.state.examples import Examples, LabelledRecording, Reader
 from trainer.state.folds import Fold, split
 from trainer.state.gathering import Gathered, choose_input, gather
 from trainer.state.options import StateOptions
-from trainer.state.synthesis import DAMAGED, FAULTS, adopt
+from trainer.state.synthesis import DAMAGED, adopt
 from trainer.state.validation import (
     Trial,
     calibrate_reach,
@@ -107,10 +108,12 @@ def fit_state(
     in_int8 = trial_of(final)
     in_float = try_out(partial(forward, final.layers), final.references, final.tested, states)
     reach = calibrate_reach(trials or [in_int8])
+    if options.fine_tune:
+        reach = float(np.clip(reach, *TUNED_REACH))
 
     shown = max(trials, key=lambda trial: len(set(trial.truth)), default=in_int8)
     is_shown = (shown.truth != STRANGER) & bool(trials)
-    lengths = np.linalg.norm(in_int8.codes) * np.linalg.norm(in_float.codes)
+    lengths = float(np.linalg.norm(in_int8.codes) * np.linalg.norm(in_float.codes))
     has_orders = tuple(each is not None for each in orders)
     progress(1.0)
     return StateFit(
@@ -180,7 +183,7 @@ def _fit_without(
     if tune:
         is_recorded = np.flatnonzero(trains) < len(recorded.rows)
         labels = examples.label_numbers(states)
-        draw = balanced_batches(examples.rows, labels, is_recorded, kind, rng)
+        draw = Batches(examples.rows, labels, is_recorded, kind, rng)
         layers = fine_tune(layers, draw, recipe, rng, lambda share: progress(0.5 + share / 2))
     stored = export_int8(layers, examples.rows)
     encode = load_network(stored)

@@ -97,7 +97,7 @@ def _group_numbers(labelled: Sequence[LabelledRecording]) -> list[int]:
 
 
 def _deal(parts: Sequence[Part]) -> list[frozenset[int]]:
-    """Spread each state's groups over the folds. A group that a state cannot spare always trains."""
+    """Spread each state's groups over the folds. One that a state cannot spare always trains."""
     groups: dict[str, set[int]] = {}
     for part in parts:
         groups.setdefault(part.label, set()).add(part.group)

@@ -88,8 +88,9 @@ def gather(parts: Sequence[Part], reader: Reader, progress: Progress) -> Gathere
     variants = []
     for done, index in enumerate(_evenly(len(healthy), count)):
         progress(done / count)
+        host, group = healthy[index]
         for channel in channels:
-            variants += synthesize(reader, *healthy[index], channel)
+            variants += synthesize(reader, host, group, channel)
 
     offsets, scales = scaling(recorded[recorded.labels == NORMAL], reader.kind, len(channels))
     scaled = [

@@ -10,7 +10,7 @@ PresetName: TypeAlias = Literal["compact", "paper-time", "paper-spectrum"]
 @dataclass(frozen=True, slots=True)
 class StateOptions:
     input: StateInput = "auto"
-    """`auto` is a paper preset's own input; else the envelope if the speed allows, or the spectrum."""
+    """`auto`: a paper preset's own; else the envelope if the speed allows, or the spectrum."""
     preset: PresetName = "compact"
     fine_tune: bool = True
     """After the auto-encoder, train the encoder to pull each state's codes together."""

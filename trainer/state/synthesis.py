@@ -1,4 +1,4 @@
-"""Examples that nobody recorded: faults, strangers and harmless change, laid over healthy signal."""
+"""Examples that nobody recorded: faults, strangers and harmless change on healthy signal."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,18 +7,16 @@ import numpy as np
 
 from agent.measurements import Measurement
 from agent.models.state import NORMAL, UNKNOWN
-from agent.models.state_inputs import COMBS, TEETH
-from agent.readings import Fault
 from firmware_bridge.source import Floats
 from trainer import damage
+from trainer.state.combs import FAULTS, shown_faults
 from trainer.state.examples import Examples, Reader
 
 DAMAGED = "damaged"
-FAULTS: tuple[Fault, ...] = ("outer_race", "inner_race", "rolling_element")
 
 _DAMAGE_DB = (-9.0, 18.0)
 _UNNAMED_DAMAGE_DB = (0.0, 18.0)
-_CLEAR_HEIGHT = 1.8
+_ADOPTED_HEIGHT = 1.5
 _SHOWN_SHARE = 0.25
 
 
@@ -53,27 +51,19 @@ def adopt(
     """Relabel synthetic examples for a model of the user's own states.
 
     A synthetic fault type joins the state that bears its name, or the only state whose recordings
-    show its lines. A type that several states show is left out, and one that none shows is a
+    show its comb. A type that several states show is left out, and one that none shows is a
     stranger: that is how the encoder learns what the faults it was not given look like.
     """
     labels = synthetic.labels.astype(object)
     labels[labels == DAMAGED] = UNKNOWN
-    for fault in FAULTS if has_combs else ():
-        showing = [
-            state
-            for state in states[1:]
-            if _share_showing(recorded.rows[recorded.labels == state], fault) >= _SHOWN_SHARE
-        ]
-        homes = [fault] if fault in states else showing or [UNKNOWN]
-        labels[synthetic.labels == fault] = homes[0] if len(homes) == 1 else ""
-    adopted = replace(
-        synthetic, labels=labels.astype(str), exact=synthetic.exact & (labels == UNKNOWN)
-    )
-    return adopted[labels != ""]
-
-
-def _share_showing(rows: Floats, fault: Fault) -> float:
-    combs = rows[:, : len(COMBS) * TEETH].reshape(len(rows), len(COMBS), TEETH)
-    heights = combs[:, [COMBS.index(each) for each in FAULTS], :2].mean(axis=2)
-    leads = heights.argmax(axis=1) == FAULTS.index(fault)
-    return float(np.mean(leads & (heights.max(axis=1) > _CLEAR_HEIGHT)))
+    if has_combs:
+        shown = {state: shown_faults(recorded.rows[recorded.labels == state]) for state in states}
+        for index, fault in enumerate(FAULTS):
+            showing = [s for s in states[1:] if np.mean(shown[s] == index) >= _SHOWN_SHARE]
+            homes = [fault] if fault in states else showing or [UNKNOWN]
+            labels[synthetic.labels == fault] = homes[0] if len(homes) == 1 else ""
+        # Faint ones would overrule what the user's recordings say about faint lines.
+        faint = shown_faults(synthetic.rows, _ADOPTED_HEIGHT) < 0
+        labels[faint & np.isin(synthetic.labels, FAULTS)] = ""
+    exact = synthetic.exact & (labels == UNKNOWN)
+    return replace(synthetic, labels=labels.astype(str), exact=exact)[labels != ""]

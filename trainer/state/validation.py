@@ -13,7 +13,9 @@ from trainer.state.examples import Examples
 
 _REFERENCES = 32
 """At most, for each state and channel."""
-_KEPT_SHARE = 0.99
+_KEEPING_WEIGHT = 2.0
+"""A known state called `unknown` costs this many strangers given a name."""
+_AS_GOOD = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +60,23 @@ def try_out(
 
 
 def calibrate_reach(trials: Sequence[Trial]) -> float:
-    """The distance beyond which a code is `unknown`."""
+    """The distance beyond which a code is `unknown`.
+
+    It lies in the middle of the distances that best keep the rightly placed examples and turn
+    away the strangers.
+    """
     truth = np.concatenate([trial.truth for trial in trials])
     distances = np.concatenate([trial.distances for trial in trials])
     nearest = distances.min(axis=1)
-    return float(np.quantile(nearest[distances.argmin(axis=1) == truth], _KEPT_SHARE))
+    reaches = np.linspace(0, 1.5 * nearest.max(), 300)
+
+    def share_within(picks: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return np.sort(nearest[picks]).searchsorted(reaches) / max(int(picks.sum()), 1)
+
+    gain = _KEEPING_WEIGHT * share_within(distances.argmin(axis=1) == truth)
+    gain -= share_within(truth == STRANGER)
+    best = reaches[gain >= gain.max() - _AS_GOOD]
+    return float(best[0] + best[-1]) / 2
 
 
 def confusion_matrix(trials: Sequence[Trial], reach: float, states: int) -> NDArray[np.int64]:
