@@ -116,11 +116,11 @@ def open_recording(path: Path | str, options: ReadOptions = ReadOptions()) -> Re
         _require_one_timeline(path, columns, list(names.values()))
         g_per_value = _g_per_value(path, contents, columns, list(names.values()), options)
         rate_hz, indices, time = columns[0].rate_hz, tuple(names), None
-        if rate_hz is None and options.rate_hz is None and roles.time is not None:
-            time = TimeColumn(path, contents, roles.time)
-            stamps = contents.columns[roles.time]
-            _require_one_timeline(path, [columns[0], stamps], [names[indices[0]], "the time"])
-            rate_hz, indices = time.rate_hz, (*indices, roles.time)
+        if roles.time is not None and contents.columns[roles.time].length == columns[0].length:
+            if options.rate_hz is None:
+                time = TimeColumn(path, contents, roles.time, rate_hz)
+                indices = (*indices, roles.time)
+            rate_hz = time.rate_hz if time else options.rate_hz
     stored = contents.description
     return Recording(
         path=path,

@@ -17,7 +17,7 @@ _TIME_NAME = re.compile(
     r"(?:[\W_]+\w{1,12})?",
     re.IGNORECASE,
 )
-_UNIT_IN_NAME = {"sec": "s", "seconds": "s", "millis": "ms", "micros": "us"}
+_UNIT_IN_NAME = {"millis": "ms", "micros": "us"}
 _COUNTER_NAME = re.compile(
     r"#|i|n|no\.?|nr\.?|id|idx|index|row|samples?|unnamed: 0"
     r"|sample[\W_]*(n[or]\.?|num(ber)?|index)",
@@ -57,7 +57,10 @@ def assign_roles(contents: Contents) -> Roles:
         )
         head = _head_if_counting_up(contents, index)
         if head is None:
-            is_plainly_time = _time_unit(column) or name.lower() in {"time", "timestamp"}
+            is_plainly_time = seconds_per(column.unit or "") or name.lower() in {
+                "time",
+                "timestamp",
+            }
             (times if is_time and is_plainly_time else channels).append(index)
         elif is_time:
             times.append(index)
@@ -73,8 +76,8 @@ def assign_roles(contents: Contents) -> Roles:
 
 def _time_unit(column: Column) -> float | None:
     """In seconds."""
-    named = _UNIT_IN_NAME.get((column.name or "").lower(), "")
-    return seconds_per(column.unit or "") or seconds_per(named)
+    name = (column.name or "").lower()
+    return seconds_per(column.unit or "") or seconds_per(_UNIT_IN_NAME.get(name, name))
 
 
 def _head(contents: Contents, index: int) -> Values:
@@ -83,11 +86,15 @@ def _head(contents: Contents, index: int) -> Values:
 
 def _head_if_counting_up(contents: Contents, index: int) -> Values | None:
     """Vibration falls as often as it rises; a clock falls only when it wraps."""
-    if contents.glimpse is not None and np.sum(np.diff(contents.glimpse[index]) < 0) > 1:
+    if contents.glimpse is not None and _falls_often(contents.glimpse[index]):
         return None
     head = _head(contents, index)
     rises, falls = np.sum(head[1:] > head[:-1]), np.sum(head[1:] < head[:-1])
     return head if rises > 3 + 20 * falls else None
+
+
+def _falls_often(values: Values) -> bool:
+    return bool(np.sum(~(values[1:] >= values[:-1])) > 1)
 
 
 def rate_from_interval(interval_s: float) -> float | None:
@@ -108,7 +115,7 @@ class TimeColumn:
     A line fitted through all of them does, and its standard error says how many digits are real.
     """
 
-    def __init__(self, path: Path, contents: Contents, index: int) -> None:
+    def __init__(self, path: Path, contents: Contents, index: int, stated_hz: float | None) -> None:
         self._path, self._place = path, contents.place
         unit_s = _time_unit(contents.columns[index])
         head = _head(contents, index)
@@ -121,7 +128,15 @@ class TimeColumn:
         error = np.std(stamps - self._step * rows) / math.sqrt(rows @ rows) / self._step
         rate_hz = 1 / (self._step * (unit_s or 1.0))
         self.rate_hz = _roundest(rate_hz, max(3 * float(error), 1e-7))
-        if unit_s is None and self.rate_hz < _SLOWEST_UNSTATED_HZ:
+        if stated_hz is not None:
+            units_s = (1.0,) if unit_s else (1.0, 1e-3, 1e-6, 1e-9)
+            if not any(math.isclose(rate_hz / unit, stated_hz, rel_tol=0.01) for unit in units_s):
+                raise InputError(
+                    f"{path} states a sample rate of {stated_hz:g} Hz, but its time column gives "
+                    f"{self.rate_hz:g} Hz. Pass --rate HZ with the right one."
+                )
+            self.rate_hz = stated_hz
+        elif unit_s is None and self.rate_hz < _SLOWEST_UNSTATED_HZ:
             raise InputError(
                 f"the time column of {path} rises by {self._step:.4g} a row and states no unit. "
                 "Pass --rate HZ, or name the unit in the header, as in 'time (ms)'."
@@ -164,4 +179,6 @@ def _resolution(stamps: Values) -> float:
             if np.abs(multiples - np.rint(multiples)).max() <= min(0.25, 1e-6 + 2 * spacing / tick):
                 ticks.append(tick)
                 break
-    return max(ticks)
+    tick, singles = max(ticks), stamps.astype(np.float32)
+    was_float32 = np.abs(singles - stamps).max() <= tick / 2
+    return tick + float(np.spacing(np.abs(singles).max())) * bool(was_float32)

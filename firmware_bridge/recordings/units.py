@@ -14,7 +14,7 @@ _PER_SECOND_SQUARED = re.compile(r"(m|cm|mm|um|in|ft)(?:(?:/|_|p|per)?s(?:-?2|s|
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
 _OTHER = re.compile(
     r"[mu]?v|volts?|millivolts?|ma|[kmh]?pa|bar|psi|db|k?n|nm|k?hz|rpm|1/min|%|counts?|lsb|adc|raw"
-    r"|(?:[cmu]?m|in)(?:/s|_s)?|ips|mils?|(?:°|deg|\ufffd)[cf]?|(?:°|deg|rad)/s|dps"
+    r"|(?:[cmu]?m|in)(?:/s|_s)?|ips|mils?|(?:°|deg|\ufffd)[cf]?|(?:°|deg|rad)/s|dps|eu"
 )
 _SPELLINGS = {
     r"[\s^*·.()\[\]]": "",
@@ -29,7 +29,8 @@ _SPELLINGS = {
     "squared": "2",
     "(?<=.)(?:pk|peak)$": "",
 }
-_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]([^()\[\]]*)[)\]]")
+_BRACKETED = re.compile(r"(.*?)[\s_/]*[(\[]([^()\[\]]*)[)\]]")
+_RATIO = re.compile(r"\w+/(g|s\^?2?)")
 _NAME_SEPARATOR = re.compile(r"\s+in\s+|[\s_/,]+")
 _SPEAKS_OF_TIME = re.compile(r"(?i)^ts?[\W_]|time|elapsed|zeit|temps|tiempo")
 _NOT_UNITS_IN_NAMES = {"v", "n", "m", "in", "ma", "raw", "adc", "bar"}
@@ -68,7 +69,7 @@ def stated_unit(field: str) -> str | None:
 def split_title(title: str) -> tuple[str | None, str | None]:
     """The name and the unit in a title such as `de (m/s²)`, `Time [ms]` or `accel_mg`."""
     title = " ".join(unicodedata.normalize("NFKC", title).split())
-    if (match := _BRACKETED.fullmatch(title)) and is_unit(match[2]):
+    if (match := _BRACKETED.fullmatch(title)) and (is_unit(match[2]) or _RATIO.fullmatch(match[2])):
         return match[1] or None, match[2]
     for separator in _NAME_SEPARATOR.finditer(title):
         ending = title[separator.end() :]

@@ -104,9 +104,9 @@ def log_axis(axes: Axes) -> None:
     """Call after plotting. The ticks are plain numbers, since formulas are switched off."""
     axes.set_yscale("log")
     low, high = axes.get_ylim()
-    if high < 4 * low:
+    if high < 10 * low:
         middle = (low * high) ** 0.5
-        axes.set_ylim(middle / 2, middle * 2)
+        axes.set_ylim(middle / 3.2, middle * 3.2)
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -72,8 +72,8 @@ def write_training_report(training: Training, path: Path) -> None:
         signal_s=sum(each.seconds for each in baseline.measurements),
         parts=parts,
         kept=[each.name for index, each in enumerate(channels) if index not in training.healths],
-        lowest_health=min(min(part.fit.held_out_health) for part in parts),
-        least_sensitive=max(parts, key=lambda part: part.rms_rise or math.inf),
+        lowest_health=min((min(part.fit.held_out_health) for part in parts), default=None),
+        least_sensitive=max(parts, key=lambda part: part.rms_rise or math.inf, default=None),
         damage_chart=chart(
             "Health against added damage", partial(_draw_damage, parts), 3.1, page_share=0.45
         ),

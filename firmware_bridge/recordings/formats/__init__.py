@@ -64,7 +64,8 @@ def reading(path: Path) -> Iterator[None]:
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
     except Exception as error:
+        cause = str(getattr(error, "error_string", error)).rstrip(".") or type(error).__name__
         raise InputError(
             f"{path} is damaged, cut short or not what its ending says "
-            f"({str(error).rstrip('.') or type(error).__name__}). Copy or export it again."
+            f"({cause}). Copy or export it again."
         ) from error

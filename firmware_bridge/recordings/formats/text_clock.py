@@ -33,7 +33,7 @@ def times_of_day_s(cells: Values) -> Values:
         seconds = digits[:, match.start() : match.end()] @ np.array(weights[: len(match[0])], float)
         is_odd = ((digits < 10) != (digits[usual] < 10)).any(axis=1)
     seconds[is_odd] = [time_of_day_s(cell.decode("latin-1")) for cell in cells[is_odd]]
-    return seconds
+    return seconds.round(9)  # so that equal stamps are equal, whichever way they were summed
 
 
 def past_midnight(stamps_s: Values, previous_s: float) -> Values:

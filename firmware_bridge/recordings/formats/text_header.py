@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from firmware_bridge.errors import InputError
@@ -23,7 +24,7 @@ _RATE = re.compile(
 _UNIT = re.compile(r"(?i)(?:^|\s)units?\s*[:=]\s*(\S+?)[,;]?(?:\s|$)|^units? (\S+)$")
 _UNITS_ROW_LABEL = re.compile(r"(?i)(y_)?units?(_label)?:?")
 _OTHER_QUANTITY = re.compile(
-    r"(?i)(rpm|speed|tacho?|temp|temperature|pressure|current|gyro)(\b|_).*"
+    r"(?i)(rpm|speed|tacho?|temp|temperature|pressure|current|gyro|label|status)(\b|_).*"
 )
 _LARGEST_WHOLE_G = 50
 """Where every value is whole and some are larger than this, they are an ADC's counts."""
@@ -40,7 +41,8 @@ def read_header(path: Path, layout: Layout) -> Header:
     width = len(layout.kinds)
     rows = [_join_brackets(row) if layout.delimiter is None else row for row in layout.preamble]
     rows = [row for row in rows if any(cell.strip("-=_* ") for cell in row)]
-    units = next((row for row in reversed(rows) if _is_units_row(row, width)), [])
+    pairs = reversed(list(pairwise([[], *rows])))
+    units = next((row for above, row in pairs if _is_units_row(row, above, width)), [])
     others = [row for row in rows if row is not units]
     names = _names(others, width, layout.widest)
     if not names and others and (unit := _unplaced_unit(others[-1])):
@@ -48,6 +50,8 @@ def read_header(path: Path, layout: Layout) -> Header:
             f"{path}: the header mentions {unit}, but has {len(others[-1])} titles above {width} "
             "columns. Give each column one title, with the same delimiter as the numbers."
         )
+    if {"file", "label"} <= {name.lower() for name in names}:
+        raise InputError(f"{path} is a labels CSV, not a recording. Leave it out here.")
     titles = [" ".join(row) for row in others if row is not names]
     rate_hz = next((_rate_hz(match) for title in titles if (match := _RATE.search(title))), None)
     file_unit = next((m[1] or m[2] for title in titles if (m := _UNIT.search(title))), None)
@@ -86,14 +90,14 @@ def _join_brackets(row: Row) -> Row:
     return joined
 
 
-def _is_units_row(row: Row, width: int) -> bool:
+def _is_units_row(row: Row, above: Row, width: int) -> bool:
     if _UNITS_ROW_LABEL.fullmatch(row[0]):
         return len(row) == width > 2 or (len(row) == width and is_unit(row[-1]))
     cells = [unit for cell in row if (unit := stated_unit(cell))]
     known = [cell for cell in cells if is_unit(cell)]
     has_ours = any(g_per(cell) or seconds_per(cell) for cell in known)
-    is_mostly_known = has_ours and 2 * len(known) > len(cells)
-    return len(row) <= width and bool(cells) and (len(known) == len(cells) or is_mostly_known)
+    is_likely = has_ours and (2 * len(known) > len(cells) or len(above) == len(row) == width > 2)
+    return len(row) <= width and bool(cells) and (len(known) == len(cells) or is_likely)
 
 
 def _names(rows: list[Row], width: int, widest: int) -> Row:

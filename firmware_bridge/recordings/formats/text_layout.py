@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -20,8 +21,10 @@ from firmware_bridge.recordings.formats.text_clock import CLOCK, MAX_CLOCK_CHARA
 Kind: TypeAlias = Literal["number", "clock", "text", "empty"]
 Row: TypeAlias = list[str]
 
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*(?<!,)|[.,]\d+)([eE][-+]?\d+)?")
-_MISSING = re.compile(r"(?i)|[-+]?(nan|inf\w*)|n/?a|null|none|-+|\?|#[\w/]+[!?]?")
+_NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*(?<!,)|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.I)
+_FRACTION = re.compile(r"(?<![\d.])(?<!\d:)\d+[.,]\d+(?![\d.:])")
+"""One that is no part of a date or a time of day."""
+_MISSING = re.compile(r"(?i)|[-+]?infinity|n/?a|null|none|-+|\?|#[\w/]+[!?]?")
 _COMMENT_MARK = re.compile(r"^[#%]+(?![A-Z/0]+[!?]|N/A) ?")
 """But not a spreadsheet's #DIV/0! or #N/A."""
 _DELIMITERS = ("\t", ";", "|", ",")
@@ -86,21 +89,28 @@ def find_layout(path: Path, lines: Sequence[str]) -> Layout:
 
     _refuse_numbers_in_text(path, sample, kinds)
 
-    preamble: list[Row] = []
-    first_line, above = len(lines), 0
-    for index, line in enumerate(lines):
-        row = split(_COMMENT_MARK.sub("", line), delimiter)
-        if not is_blank(line) and _is_data(row, kinds) and not _are_column_numbers(row, numbers):
-            first_line = index
-            break
-        if row:
-            preamble.append(row)
-            above = index
-    if preamble and not is_blank(lines[above]) and _is_damaged_data(preamble[-1], kinds):
-        first_line = above
-        preamble.pop()
+    has_fractions = not all(cell.lstrip("-+").isdigit() for cell in numbers)
+    first_line = _first_data_line(lines, delimiter, kinds, has_fractions)
+    above = (split(_COMMENT_MARK.sub("", line), delimiter) for line in lines[:first_line])
+    preamble = [row for row in above if row]
     widest = max(len(line.split(delimiter)) for line in tail)
     return Layout(delimiter, decimal_comma, kinds, widest, first_line, preamble, sample)
+
+
+def _first_data_line(
+    lines: Sequence[str], delimiter: str | None, kinds: Sequence[Kind], has_fractions: bool
+) -> int:
+    """Above fractions, whole numbers are a title if a title follows, or if they count columns."""
+    rows = ((at, split(line, delimiter)) for at, line in enumerate(lines) if not is_blank(line))
+    for (index, row), (_, below) in pairwise(chain(rows, [(0, [])])):
+        if _is_data(row, kinds):
+            is_whole = has_fractions and not any(re.search(r"\d[.,:]\d", cell) for cell in row)
+            is_title = _counts_columns(row) or all(_kind(cell) == "text" for cell in below[-1:])
+            if not (is_whole and is_title):
+                return index
+        elif _is_damaged_data(row, kinds) and _is_data(below, kinds):
+            return index
+    return len(lines)
 
 
 def _kinds(row: Row) -> tuple[Kind, ...]:
@@ -112,7 +122,8 @@ def _kind(cell: str) -> Kind:
         return "number"
     if not cell:
         return "empty"
-    return "clock" if len(cell) < MAX_CLOCK_CHARACTERS and CLOCK.search(cell) else "text"
+    is_clock = CLOCK.search(cell) and not _FRACTION.search(cell)
+    return "clock" if is_clock and len(cell) < MAX_CLOCK_CHARACTERS else "text"
 
 
 def _find_delimiter(tail: Sequence[str], lines: Sequence[str]) -> str | None:
@@ -160,8 +171,8 @@ def _refuse_numbers_in_text(path: Path, sample: Sequence[Row], kinds: Sequence[K
     """A column of text is passed over, which must not happen to one of `0.12 g` or `X:0.12`."""
     for index, kind in enumerate(kinds):
         cells = [row[index] for row in sample]
-        are_values = all(re.fullmatch(r"\D*\d+[.,]\d+(\D+2?)?", cell) for cell in cells)
-        if kind == "text" and are_values and len(set(cells)) > 1:
+        are_values = all(map(_FRACTION.search, cells))
+        if kind == "text" and are_values and len(set(cells)) > 2:
             raise InputError(
                 f"{path}, column {index + 1}: {cells[0][:40]!r} is not a plain number. "
                 "Save the numbers alone, with their name and unit in the header."
@@ -173,12 +184,14 @@ def _is_data(row: Row, kinds: Sequence[Kind]) -> bool:
     found = _kinds(row)
     if len(row) != len(kinds):
         return len(row) > 1 and set(found) <= {"number", "empty"}
+    if kinds[0] == "empty" and found[0] == "text":
+        return False
     expected = [
         (cell, kind == wanted)
         for cell, kind, wanted in zip(row, found, kinds, strict=True)
         if wanted in {"number", "clock"}
     ]
-    has_value = any(fits or cell.lower() == "nan" for cell, fits in expected)
+    has_value = any(fits for _, fits in expected)
     return has_value and all(fits or _MISSING.fullmatch(cell) for cell, fits in expected)
 
 
@@ -190,9 +203,7 @@ def _is_damaged_data(row: Row, kinds: Sequence[Kind]) -> bool:
     )
 
 
-def _are_column_numbers(row: Row, numbers: Sequence[str]) -> bool:
-    """A header of 0,1,2 (as pandas writes it) or 1,2,3 above numbers that are not whole."""
+def _counts_columns(row: Row) -> bool:
+    """A header of 0,1,2 (as pandas writes it) or 1,2,3."""
     cells = row if row[0] else row[1:]
-    counts = any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
-    is_lone_zero = len(row) == 1
-    return counts and not is_lone_zero and not all(n.lstrip("-").isdigit() for n in numbers)
+    return len(row) > 1 and any(cells == [str(n + k) for n in range(len(cells))] for k in (0, 1))

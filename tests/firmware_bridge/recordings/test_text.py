@@ -49,6 +49,7 @@ TIMED = {
     "old mac line ends": (CLEAN.replace("\n", "\r"), NAMES),
     "no last line end": (CLEAN.rstrip(), NAMES),
     "title rows": ("Pump 7, DE\nSamples,3000,3000\nDate: 4.3.2026 10:00:00\n\n" + CLEAN, NAMES),
+    "numbers in a title": ("Pump\n25600,3000,2\n" + CLEAN, NAMES),
     "units row": (table("time,de,fe\ns,m/s²,m/s^2\n", factor=G), NAMES),
     "units row with a gap": (table("time,de,fe\n,[mg],[mg]\n", factor=1000), NAMES),
     "units in titles": (table("t [ms],de (m/s2),fe [m s-2]\n", "{ms:.4f},{a},{b}", G), NAMES),
@@ -105,9 +106,10 @@ def test_every_form_gives_the_clean_files_result(save, monkeypatch, form):
         (table("Pump 7\n", "{i} {a} {b}"), 2),
         (table("", "{a}"), 1),
         (table("", "{a}").replace(".", ","), 1),
+        (table("(m/s2)\n", "{a}", G), 1),
         (table("Pump 7: drive end\nm/s2\n", "{a}", G), 1),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_table_without_time_needs_the_rate(save, content, channels):
     path = save(content)
@@ -130,6 +132,20 @@ def test_rounded_stamps_give_the_exact_rate(tmp_path_factory, rate, digits):
     path = tmp_path_factory.getbasetemp() / "stamps.csv"
     path.write_text("".join(f"{i / rate:.{digits}f},{i % 3}.5\n" for i in range(4000)))
     assert read_all(path)[0].rate_hz == rate
+
+
+def test_float32_stamps_may_grow_coarser_than_a_step(save):
+    stamps = (600 + np.arange(9000) / RATE_HZ).astype(np.float32)
+    content = "".join(f"{stamp:.8f},{row % 3}.5\n" for row, stamp in enumerate(stamps))
+    assert read_all(save(content))[0].rate_hz == RATE_HZ
+
+
+def test_labview_settings_are_not_taken_for_samples(save):
+    header = "Samples\t3000\t3000\nY_Unit_Label\tmg\tmg\nX0\t0.0E+0\t0.0E+0\n***End***\n"
+    content = table(header + "X_Value\tde\tfe\tComment\n", "\t{a}\t{b}", 1000)
+    recording, samples = read_all(save(content), rate_hz=RATE_HZ)
+    assert recording.channels == NAMES
+    np.testing.assert_allclose(samples, SAMPLES, atol=1e-6)
 
 
 REFUSED = {
@@ -159,6 +175,12 @@ REFUSED = {
     "units in cells": (table("time,de,fe\n", "{t:.7f},{a} g,{b}"), "column 2.*not a plain number"),
     "thousands": (table("de;fe\n", "{a:,.0f};{b:,.0f}", 900), "decimals or thousands"),
     "a spectrum": (table("Frequency (Hz),de,fe\n"), "holds a spectrum"),
+    "a foreign unit": (table("time,de,fe\ns,Q,Q\n"), "de is in Q.*--scale"),
+    "a foreign unit in a title": (table("time,de [mV/g],fe\n"), "de is in mV/g"),
+    "a value in the time cell": (table("", "{at:%X.%f} -> {a},{b}"), "not a plain number"),
+    "two rates": ("fs = 12000\n" + CLEAN, "12000 Hz, but its time column gives 25600 Hz.*--rate"),
+    "a gap despite a stated rate": ("fs=25600\n" + with_line(900, None), "uneven.*line 901 "),
+    "labels": ("file,label,rpm\n" + "a.wav,normal,1480\n" * 3, "is a labels CSV"),
     "a lost unit": (table("de (mg),fe (mg)\n"), "mentions mg"),
     "only a header": ("time,de,fe\n", "no table of numbers"),
     "one long row": ("0.5," * 9000, "one row for each sample"),
@@ -190,6 +212,13 @@ def test_the_rate_option_overrides_a_time_column(save):
 def test_a_fault_in_another_channel_does_no_harm(save):
     _, samples = read_all(save(with_line(2, f"0,n/a,{SAMPLES[1, 0]}")), channels=("fe",))
     np.testing.assert_allclose(samples, SAMPLES[1:], atol=1e-6)
+
+
+def test_a_dead_channel_is_reported_and_keeps_its_position(save):
+    path = save(table("time,de,fe\n", "{t:.7f},nan,{b}"))
+    with pytest.raises(InputError, match="line 2, column 2: 'nan'"):
+        read_all(path)
+    np.testing.assert_allclose(read_all(path, channels=("2",))[1], SAMPLES[1:], atol=1e-6)
 
 
 def test_utf16_is_refused_by_name(save):
