@@ -13,11 +13,14 @@ import math
 from bisect import bisect
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.source import Floats
+
+Phasors: TypeAlias = NDArray[np.complex64]
 
 SIGNAL_TAPER = 0.02
 """Share of the length faded at each end. Whitening would turn a hard cut into a mighty impact."""
@@ -30,6 +33,7 @@ _WHITENED_BANDS = 2
 _LOWEST_HZ = 500.0
 """Below this, rotor and flow drown any bearing."""
 _FASTEST_BEAT_HZ = 3200.0
+_PHASORS_HZ = 512.0
 _NARROWEST_BLOCK = 3
 _WIDEST_BLOCK_HZ = 32
 _LOG_BIAS = float(np.euler_gamma) / 2
@@ -51,8 +55,9 @@ class Envelope:
     squared envelope. A train of sharp impacts has lines of depth 1."""
     powers_g2: Floats
     """(channels, bands): mean square of each plain band; 0 for the whitened ones."""
-    tones: Floats
-    """(channels, lines): the ordinary spectrum over its floor."""
+    phasors: Phasors
+    """(channels, bands + 1, low lines): each band's beats, and last the ordinary spectrum. They
+    have no common scale: they serve to place a line precisely."""
 
     def on_orders(self, rpm: float, orders: NDArray[np.floating]) -> Floats:
         """(channels, bands, orders): `heights` at rising multiples of the shaft's speed.
@@ -119,22 +124,27 @@ def envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
     signal *= taper(layout.samples, SIGNAL_TAPER)
     # With the default norm, numpy 2 computes a forward transform in double precision.
     spectrum = np.fft.rfft(signal, norm="forward")[:, : layout.top].astype(np.complex64, copy=False)
-    amplitudes = np.abs(spectrum) + _TINY
+    low = min(layout.lines, math.ceil(_PHASORS_HZ / layout.line_hz))
+    tones = spectrum[:, None, :low].copy()
     spectrum[:, : layout.lowest] = 0
 
-    plain, powers_g2 = _beats(spectrum, layout.plain, layout.lines)
-    whitened, _ = _beats(spectrum * (1 / amplitudes), layout.whitened, layout.lines)
-    rows = np.concatenate([plain, whitened, amplitudes[:, None, : layout.lines]], axis=1)
-    floors = _noise_floor(rows, max(round(_WIDEST_BLOCK_HZ / layout.line_hz), _WIDEST_BLOCK_HZ))
-    rows /= floors
+    plain, plain_means = _beats(spectrum, layout.plain, layout.lines)
+    spectrum *= 1 / (np.abs(spectrum) + _TINY)
+    whitened, whitened_means = _beats(spectrum, layout.whitened, layout.lines)
+    beats = np.concatenate([plain, whitened], axis=1, dtype=np.complex64)
+    depths = np.abs(beats)
+    depths /= np.concatenate([plain_means, whitened_means], axis=1)[..., None] + _TINY**2
+    depths += _TINY
+    floors = _noise_floor(depths, max(round(_WIDEST_BLOCK_HZ / layout.line_hz), _WIDEST_BLOCK_HZ))
+    powers_g2 = plain_means * (2 * (layout.top / layout.plain) ** 2 / (1 - ENVELOPE_TAPER))
     return Envelope(
         line_hz=layout.line_hz,
         bands_hz=layout.bands_hz,
         whitened=(False,) * layout.plain + (True,) * layout.whitened,
-        heights=rows[:, :-1],
-        floors=floors[:, :-1],
-        powers_g2=np.concatenate([powers_g2, np.zeros_like(whitened[..., 0])], axis=1),
-        tones=rows[:, -1],
+        heights=depths / floors,
+        floors=floors,
+        powers_g2=np.concatenate([powers_g2, np.zeros_like(whitened_means)], axis=1),
+        phasors=np.concatenate([beats[..., :low], tones], axis=1),
     )
 
 
@@ -146,21 +156,17 @@ def taper(count: int, share: float) -> Floats:
     return np.square(np.sin(np.pi / 2 * rise), dtype=np.float32)
 
 
-def _beats(spectrum: NDArray[np.complex64], bands: int, lines: int) -> tuple[Floats, Floats]:
-    """Depths of modulation (channels, bands, lines), and mean squares (channels, bands)."""
+def _beats(spectrum: Phasors, bands: int, lines: int) -> tuple[Phasors, Floats]:
+    """Spectra of the faded squared envelopes (channels, bands, lines), and their means."""
     analytic = np.fft.ifft(spectrum.reshape(len(spectrum), bands, -1))
     squared = np.abs(analytic).astype(np.float32, copy=False)
     squared *= squared
-    width = squared.shape[-1]
-    fade = taper(width, ENVELOPE_TAPER)
-    kept = 1 - ENVELOPE_TAPER
-    means = squared @ fade / (kept * width)
-    squared -= means[..., None]
+    fade = taper(squared.shape[-1], ENVELOPE_TAPER)
+    means = squared @ fade / len(fade)
+    squared -= means[..., None] / fade.mean()
     squared *= fade
-    depths = np.abs(np.fft.rfft(squared, norm="forward")[..., :lines])
-    depths /= kept * means[..., None] + _TINY**2
-    depths += _TINY
-    return depths.astype(np.float32, copy=False), np.float32(2 * width**2) * means
+    beats = np.fft.rfft(squared, norm="forward")[..., :lines]
+    return beats.astype(np.complex64, copy=False), means
 
 
 def _noise_floor(amplitudes: Floats, widest: int) -> Floats:

@@ -1,31 +1,56 @@
 """The shaft's true speed. A nameplate is off by the motor's slip, which changes with the load."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from agent.dsp.envelope import Envelope
 
 MAX_SPEED_ERROR = 0.05
-_MIN_HEIGHT = 6.0
-"""Over the floor. Noise then moves the estimate by about a tenth of a line."""
+MIN_HEIGHT = 4.0
+"""Of a line over its floor. Noise hardly ever reaches it."""
+_MIN_LINE = 6
+_MIN_HALF_ORDER_LINE = 8
 
 
-def refined_rpm(envelope: Envelope, channel: int, rpm: float) -> float | None:
+@dataclass(frozen=True, slots=True)
+class ShaftSpeed:
+    rpm: float
+    error_rpm: float
+    """One standard error."""
+
+
+def shaft_speed(envelope: Envelope, channel: int, rpm: float) -> ShaftSpeed | None:
     """From the once-per-turn line of unbalance or of a beat; None if there is none near `rpm`."""
-    stated = rpm / 60 / envelope.line_hz
+    line_rpm = 60 * envelope.line_hz
+    stated = rpm / line_rpm
+    start, stop = int(stated / 2), int(stated * 1.5) + 3
+    if stated < _MIN_LINE or stop > envelope.phasors.shape[-1]:
+        return None
+    around = envelope.phasors[channel, :, start:stop]
+    # This is the spectrum under a Hann window, whose shape tells where between lines a tone lies.
+    amplitudes = np.abs(2 * around[:, 1:-1] - around[:, :-2] - around[:, 2:])
+    medians = np.sort(amplitudes)[:, amplitudes.shape[1] // 2, None]
     first = round(stated * (1 - MAX_SPEED_ERROR)) - 1
-    stop = math.ceil(stated * (1 + MAX_SPEED_ERROR)) + 2
-    if first < 1 or stop > envelope.tones.shape[1]:
+    last = round(stated * (1 + MAX_SPEED_ERROR)) + 1
+    near = amplitudes[:, first - start - 1 : last - start]
+    heights = near * math.sqrt(math.log(2)) / (medians + np.finfo(np.float32).tiny)
+    row, inner = divmod(int(heights[:, 1:-1].argmax()), last - first - 1)
+    below, peak, above = heights[row, inner : inner + 3].tolist()
+    if peak < max(below, above, MIN_HEIGHT):
         return None
-    rows = np.concatenate(
-        [envelope.tones[channel, None, first:stop], envelope.heights[channel, :, first:stop]]
-    )
-    row, inner = divmod(int(rows[:, 1:-1].argmax()), stop - first - 2)
-    below, peak, above = rows[row, inner : inner + 3].tolist()
-    if peak < max(_MIN_HEIGHT, below, above):
+    line = first + inner + 1 + 2 * (above - below) / (below + 2 * peak + above)
+    if abs(line / stated - 1) > MAX_SPEED_ERROR:
         return None
-    # A tone between two lines of an untapered spectrum divides itself between them by nearness.
-    offset = above / (peak + above) if above > below else -below / (peak + below)
-    ratio = (first + inner + 1 + offset) / stated
-    return rpm * ratio if abs(ratio - 1) <= MAX_SPEED_ERROR else None
+    return ShaftSpeed(line * line_rpm, 0.5 * line_rpm / peak)
+
+
+def beats_at_half_speed(envelope: Envelope, channel: int, rpm: float) -> bool:
+    """Whether something strikes every second turn, as a loose or rubbing rotor does."""
+    half = rpm / 120 / envelope.line_hz
+    if half < _MIN_HALF_ORDER_LINE or 5 * half + 2 > envelope.heights.shape[-1]:
+        return False
+    nearest = [round(odd * half) for odd in (1, 3, 5)]
+    lowest = envelope.heights[channel][:, nearest].min(axis=1)
+    return bool(lowest.max() >= MIN_HEIGHT / 2)

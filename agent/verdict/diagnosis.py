@@ -131,15 +131,15 @@ class Diagnoser:
                 continue
             fault, orders = self._faults[index], self._orders[:, index, shift].tolist()
             hz = orders[0] * rpm / 60
-            on_shaft = [lookalikes.is_shaft(order) for order in orders]
             if (
                 shift in (0, len(SHIFTS) - 1)
                 or not lookalikes.allows(float(SHIFTS[shift]))
-                or on_shaft[0]
+                or lookalikes.is_shaft(orders[0])
                 or lookalikes.is_mains(orders[0])
                 or (fault == "cage" and hz < _MIN_CAGE_LINES * envelope.line_hz)
             ):
                 continue
+            on_shaft = [False, *(lookalikes.is_shaft(order, 1) for order in orders[1:])]
             heights = comb_height(_discounted(teeth[..., index, shift], on_shaft)).max(axis=1)
             rated = ((heights - 1) / needed).tolist()
             needs_depth = not self._has_baseline or fault == "cage"
