@@ -26,7 +26,9 @@ def socket_cause(error: OSError | UnicodeError) -> str:
         return "connection refused. Check that the broker runs, and mqtt.host and mqtt.port."
     if isinstance(error, TimeoutError):
         return "no answer. Check the network, firewalls, and that the broker is not hung."
-    return f"{error.strerror or error}. Check the network, and mqtt.port and mqtt.tls."
+    if isinstance(error, ConnectionResetError):
+        return "it broke off the TLS handshake. Check that mqtt.port is the broker's TLS port."
+    return f"{error.strerror or error}. Check this device's network."
 
 
 def refusal_cause(reason: ReasonCode, settings: MqttSettings) -> str:

@@ -53,7 +53,7 @@ class Receipt:
 
     entries: Sequence[Entry]
     awaited: int = 0
-    refusal: str | None = None
+    is_refused: bool = False
 
 
 class Connection:
@@ -62,6 +62,8 @@ class Connection:
     def __init__(self, settings: MqttSettings, client_id: str, protocol: MQTTProtocolVersion):
         self.received: deque[Message] = deque()
         self.receipts: deque[Receipt] = deque()
+        self.denial: str | None = None
+        """The first thing that the broker would not do."""
         self.max_packet_bytes = 2**28
         self._settings = settings
         self._timeout_s = min(CONNECT_TIMEOUT_S, settings.keepalive_s)
@@ -180,7 +182,7 @@ class Connection:
             return sock
         if self._refusal and self._refusal.value != _UNSUPPORTED_PROTOCOL:
             raise BrokerError(causes.refusal_cause(self._refusal, self._settings))
-        cause = causes.closing_cause(self._socket_error, self._is_accepted)
+        cause = self.denial or causes.closing_cause(self._socket_error, self._is_accepted)
         may_be_protocol = not self._is_accepted and "alert" not in self._socket_error
         raise _ProtocolRefusedError(cause) if may_be_protocol else BrokerError(cause)
 
@@ -202,7 +204,8 @@ class Connection:
         self._answered_at = time.monotonic()
         for reason in reasons:
             if reason.is_failure:
-                receipt.refusal = (
+                receipt.is_refused = True
+                self.denial = self.denial or (
                     f"it does not let this device {action} ({reason}). Check its access list"
                     " and its limits."
                 )

@@ -94,8 +94,8 @@ class Link:
         session = Session(connection, self._parts, self._alarm)
         while not (session.must_leave or self._stopping.is_set()):
             session.step(math.inf)
-            if session.refusal:
-                self._report(session.refusal)
+            if connection.denial:
+                self._report(connection.denial)
             elif session.is_born:
                 self._report(None)
             elif session.is_waiting_for_host:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from agent.outputs.counters import Table
-from agent.outputs.journal import Journal
+from agent.outputs.logbook import Logbook
 from agent.outputs.store import Entry
 from agent.readings import Event, Reading
 
@@ -23,8 +23,8 @@ class Outbox:
     Whatever is not delivered by an interruption becomes backlog.
     """
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, logbook: Logbook) -> None:
+        self._logbook = logbook
         self._lock = threading.RLock()
         self._live: deque[tuple[float, Entry]] = deque()
         """Each with the monotonic time at which it stops being current."""
@@ -37,14 +37,14 @@ class Outbox:
         self._has_overflowed = False
         self._cursors: dict[Table, int] = {}
         self._last_backlog_id = 0
-        self._backlog = journal.pending
+        self._backlog = logbook.pending
         self.rewind()
 
     @property
     def backlog(self) -> int:
         """Never waits: while an entry is being added, this is the count from before."""
         if self._lock.acquire(blocking=False):
-            self._backlog = max(0, self._journal.pending - len(self._taken))
+            self._backlog = max(0, self._logbook.pending - len(self._taken))
             self._lock.release()
         return self._backlog
 
@@ -60,7 +60,7 @@ class Outbox:
     def add(self, readings: Sequence[Reading], events: Sequence[Event]) -> list[Entry]:
         with self._lock:
             now = time.monotonic()
-            entries = self._journal.record(readings, events)
+            entries = self._logbook.record(readings, events)
             timed = [
                 (now + e.record.valid_for_s if isinstance(e.record, Reading) else float("inf"), e)
                 for e in entries
@@ -101,7 +101,7 @@ class Outbox:
         """Go through the store once more, for entries that were put back."""
         with self._lock:
             self._cursors = {"events": 0, "outbox": 0}
-            self._last_backlog_id = self._journal.counters.last_id
+            self._last_backlog_id = self._logbook.counters.last_id
 
     def next_live(self) -> Entry | None:
         if self._has_overflowed or (self._live and self._live[0][0] <= time.monotonic()):
@@ -113,7 +113,7 @@ class Outbox:
         batch: list[Entry] = []
         while self._cursors and not batch:
             table, cursor = next(iter(self._cursors.items()))
-            entries = self._journal.unsent(table, cursor, max_count)
+            entries = self._logbook.unsent(table, cursor, max_count)
             entries = [entry for entry in entries if entry.id <= self._last_backlog_id]
             if not entries:
                 del self._cursors[table]
@@ -143,6 +143,6 @@ class Outbox:
             ids.update(each for each in self._settling.popleft()[1] if each in self._taken)
         if ids:
             with self._lock:
-                self._journal.mark_delivered(ids)
+                self._logbook.mark_delivered(ids)
                 self._taken -= ids
                 self._current_undelivered -= ids

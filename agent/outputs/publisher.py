@@ -13,9 +13,9 @@ from agent.outcome import Outcome
 from agent.outputs.clock import clock_synced
 from agent.outputs.connection import client_id
 from agent.outputs.formats import Format
-from agent.outputs.journal import Journal
 from agent.outputs.json_format import JsonFormat
 from agent.outputs.link import Link
+from agent.outputs.logbook import Logbook
 from agent.outputs.outbox import Outbox
 from agent.outputs.security import read_password, tls_context
 from agent.outputs.session import Parts
@@ -34,8 +34,8 @@ class Publisher:
     def __init__(self, config: Config) -> None:
         self._config = config
         config.device.data_dir.mkdir(parents=True, exist_ok=True)
-        self._journal = Journal(config.device.data_dir, int(config.store.max_mb * 1e6))
-        self._outbox = Outbox(self._journal)
+        self._logbook = Logbook(config.device.data_dir, int(config.store.max_mb * 1e6))
+        self._outbox = Outbox(self._logbook)
         self._captures = Captures(config.device.data_dir / "captures", config.captures)
         self._speed = SpeedFollower(config.machine) if config.machine.speed_topic else None
         self._agent_status = AgentStatus()
@@ -70,13 +70,13 @@ class Publisher:
                 self._is_running = False
                 self._publish(self._withdrawn("the agent has stopped"), ())
         self._link.stop()
-        self._journal.close()
+        self._logbook.close()
 
     def standing(self) -> dict[str, Standing]:
-        return self._journal.counters.standing
+        return self._logbook.counters.standing
 
     def forget_standing(self, channels: Collection[str]) -> None:
-        self._journal.forget_standing(channels)
+        self._logbook.forget_standing(channels)
 
     def submit(self, outcome: Outcome) -> tuple[Reading, ...]:
         """Returns the readings as they were published: none if they were not due."""
@@ -104,14 +104,14 @@ class Publisher:
         return self._speed.latest() if self._speed else Speed(None, None)
 
     def state(self) -> OutputState:
-        dropped = self._journal.counters.dropped
+        dropped = self._logbook.counters.dropped
         return OutputState(
             connected=self._link.is_connected,
             cause=self._link.cause,
             backlog=self._outbox.backlog,
             dropped_readings=dropped.readings,
             dropped_events=dropped.events,
-            store_problem=self._journal.problem,
+            store_problem=self._logbook.problem,
         )
 
     def _choose_format(self) -> Format:
@@ -121,7 +121,7 @@ class Publisher:
             return JsonFormat(config.device.id, takes_commands=takes_commands)
         from agent.outputs.sparkplug.node import EdgeNode
 
-        return EdgeNode(config.sparkplug, config.device.id, self._journal, takes_commands)
+        return EdgeNode(config.sparkplug, config.device.id, self._logbook, takes_commands)
 
     def _is_due(self, readings: Sequence[Reading], signal_s: float) -> bool:
         every_s, now = self._config.mqtt.publish_every_s, time.monotonic()
@@ -150,14 +150,14 @@ class Publisher:
                 reason=reason,
                 sensor="function_check",
             )
-            for name, channel in self._journal.counters.channels.items()
+            for name, channel in self._logbook.counters.channels.items()
             if channel.measuring and name not in but
         ]
 
     def _publish(
         self, readings: Sequence[Reading], events: Sequence[Event], seconds: float = 0.0
     ) -> tuple[Reading, ...]:
-        if not (readings or events or self._journal.has_notices):
+        if not (readings or events or self._logbook.has_notices):
             return ()
         period_s = max(self._config.mqtt.publish_every_s, seconds, SHORTEST_PERIOD_S)
         stamp = {
@@ -176,7 +176,7 @@ class Publisher:
             device=self._config.device.id,
             online=True,
             version=__version__,
-            epoch=self._journal.counters.epoch,
+            epoch=self._logbook.counters.epoch,
             backlog=state.backlog,
             dropped_readings=state.dropped_readings,
             dropped_events=state.dropped_events,

@@ -71,7 +71,6 @@ class Session:
         self.is_born = False
         self.is_waiting_for_host = False
         self.must_leave = False
-        self.refusal: str | None = None
         self._connection, self._parts, self._alarm = connection, parts, alarm
         self._outbox, self._format = parts.outbox, parts.format
         self._birth_at = math.inf if self._format.host_topic else 0.0
@@ -125,8 +124,7 @@ class Session:
         self._alarm.reset()
         while connection.receipts:
             receipt = connection.receipts.popleft()
-            if receipt.refusal:
-                self.refusal = self.refusal or receipt.refusal
+            if receipt.is_refused:
                 self._outbox.put_back(receipt.entries)
             else:
                 self._outbox.acknowledge(receipt.entries)

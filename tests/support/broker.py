@@ -110,8 +110,8 @@ class Broker:
             subscriber.connect()
         return subscriber
 
-    def publish(self, topic, payload, retain=False):
-        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    def publish(self, topic, payload, retain=False, client_id=""):
+        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id)
         client.connect("127.0.0.1", self.open_port)
         sent = client.publish(topic, payload, qos=1, retain=retain)
         while not sent.is_published():

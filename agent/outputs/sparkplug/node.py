@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from agent.outputs.formats import Message, Request, by_channel
-from agent.outputs.journal import Journal
+from agent.outputs.logbook import Logbook
 from agent.outputs.settings import SparkplugSettings
 from agent.outputs.sparkplug.metrics import (
     EVENT_METRICS,
@@ -53,10 +53,10 @@ class EdgeNode:
     """
 
     def __init__(
-        self, settings: SparkplugSettings, device: str, journal: Journal, takes_captures: bool
+        self, settings: SparkplugSettings, device: str, logbook: Logbook, takes_captures: bool
     ) -> None:
         self._group, self._node = settings.group_id, settings.node_id or device
-        self._journal = journal
+        self._logbook = logbook
         self._commands = {REBIRTH: Request.BIRTH}
         if takes_captures:
             self._commands[CAPTURE] = Request.CAPTURE
@@ -68,12 +68,12 @@ class EdgeNode:
         self._devices: dict[str, _Device] = {}
 
     def will(self) -> Message:
-        self._bd_seq = self._journal.counters.connections % 256
+        self._bd_seq = self._logbook.counters.connections % 256
         self._devices, self._is_host_online = {}, False
         return self._death()
 
     def on_dialled(self) -> None:
-        self._journal.count_connection()
+        self._logbook.count_connection()
 
     def birth(self, status: Status) -> list[Message]:
         payload, now = Payload(), now_ms()

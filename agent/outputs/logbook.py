@@ -41,7 +41,7 @@ _UNSEEN_IDS = 2**32
 _log = logging.getLogger(__name__)
 
 
-class Journal:
+class Logbook:
     """Thread-safe. Once it is made, no state of the disk makes it raise."""
 
     counters: Counters
@@ -185,7 +185,7 @@ class Journal:
             counters, channels=channels, last_id=counters.last_id + len(entries)
         )
         self._held.add(entries)
-        self._latest = numbered or self._latest
+        self._latest = list({each.channel: each for each in numbered}.values()) or self._latest
         return entries
 
     def _save(self) -> bool:

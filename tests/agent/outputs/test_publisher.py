@@ -1,0 +1,139 @@
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from agent.outputs.publisher import Publisher
+from agent.outputs.schema import payload_schema
+from agent.outputs.status import AgentStatus
+from tests.support.broker import wait_until
+from tests.support.publishing import event, make_config, outcome, publishing
+
+SCHEMA = Path(__file__).parents[3] / "docs" / "payloads.schema.json"
+
+
+@pytest.fixture
+def offline(tmp_path):
+    publisher = Publisher(make_config(tmp_path, mqtt={"publish_every_s": 10}))
+    yield publisher
+    publisher.stop()
+
+
+def test_a_healthy_broker_gets_every_reading_live_and_in_order(tmp_path, broker):
+    subscriber = broker.subscribe()
+    with publishing(make_config(tmp_path, broker.port)) as publisher:
+        for _ in range(500):
+            publisher.submit(outcome(channels=("de", "nde")))
+        subscriber.wait_for("/nde/reading", seq=500)
+    subscriber.wait_for("/status", online=False)
+    for channel in ("de", "nde"):
+        assert [each["seq"] for each in subscriber.readings(channel)] == list(range(1, 502))
+    assert subscriber.history() == []
+    assert [each["online"] for each in subscriber.statuses()] == [True, False]
+
+
+def test_readings_are_thinned_by_seconds_of_signal(offline):
+    published = [second for second in range(35) if offline.submit(outcome())]
+    assert published == [0, 10, 20, 30]
+
+
+def test_without_a_signal_the_clock_sets_the_pace(tmp_path):
+    publisher = Publisher(make_config(tmp_path, mqtt={"publish_every_s": 0.3}))
+    started = time.monotonic()
+    assert publisher.submit(outcome("unknown"))
+    wait_until(lambda: publisher.submit(outcome("unknown")))
+    assert time.monotonic() - started >= 0.3
+    publisher.stop()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"level": "stopped", "standing": "normal"}, {"standing": "alarm"}, {"fault": "cage"},
+     {"sensor": "out_of_spec"}, {"model": "another"}],
+)  # fmt: skip
+def test_a_change_goes_out_at_once(offline, change):
+    offline.submit(outcome())
+    assert not offline.submit(outcome(health=0.9))
+    assert offline.submit(outcome(**change))
+
+
+def test_a_reading_stays_valid_until_well_after_the_next_is_due(offline):
+    (reading,) = offline.submit(outcome())
+    assert reading.valid_for_s == 30
+
+
+def test_a_clean_stop_leaves_unknown_with_its_standing_and_an_offline_status(tmp_path, broker):
+    config, subscriber = make_config(tmp_path, broker.port), broker.subscribe()
+    with publishing(config) as publisher:
+        publisher.submit(outcome("alarm", events=[event()]))
+    subscriber.wait_for("/status", online=False)
+    late = broker.subscribe()
+    reading = late.wait_for("/de/reading")
+    assert (reading["level"], reading["standing_code"], reading["health"]) == ("unknown", 2, None)
+    assert late.wait_for("/status")["online"] is False
+    assert {(m.topic, m.qos) for m in late.messages} == {
+        ("bearingwatch/pump-7/de/reading", 1),
+        ("bearingwatch/pump-7/status", 1),
+    }
+
+    with publishing(config) as publisher:
+        assert publisher.standing() == {"de": "alarm"}
+        assert publisher.state().backlog == 0
+        assert publisher.submit(outcome("alarm"))[0].seq == 3
+
+
+def test_a_channel_that_goes_out_of_use_is_withdrawn(offline):
+    offline.submit(outcome("warning", channels=("de", "nde")))
+    published = offline.submit(outcome(channels=("de",)))
+    assert [(r.channel, r.level, r.standing) for r in published] == [
+        ("de", "normal", "normal"),
+        ("nde", "unknown", "warning"),
+    ]
+
+
+def test_relearning_clears_the_stored_standing(offline):
+    offline.submit(outcome("alarm", channels=("de", "nde")))
+    offline.forget_standing(["de"])
+    assert offline.standing() == {"nde": "alarm"}
+    offline.submit(outcome("learning", channels=("de", "nde")))
+    assert offline.standing() == {}
+
+
+def test_the_status_carries_the_services_share(tmp_path, broker):
+    subscriber = broker.subscribe()
+    with publishing(make_config(tmp_path, broker.port)) as publisher:
+        subscriber.wait_for("/status", online=True, sensor=None)
+        publisher.set_status(AgentStatus(sensor="ok", learning_progress=0.25, gaps=3))
+        subscriber.wait_for("/status", online=True, sensor="ok", learning_progress=0.25, gaps=3)
+
+
+def test_the_committed_schema_is_current():
+    assert json.loads(SCHEMA.read_text()) == json.loads(payload_schema())
+
+
+def test_real_payloads_fit_the_schema(tmp_path, broker, brisk):
+    config, subscriber = make_config(tmp_path, broker.port), broker.subscribe()
+    earlier = Publisher(config)
+    earlier.submit(outcome("warning", events=[event()], features={"rms_g": 0.2}, code=[0.5]))
+    earlier.stop()
+    with publishing(config) as publisher:
+        publisher.submit(replace(outcome("unknown"), events=(event(),)))
+        wait_until(subscriber.history)
+    subscriber.wait_for("/status", online=False)
+
+    definitions = json.loads(SCHEMA.read_text())["$defs"]
+
+    def validate(kind, payload):
+        jsonschema.validate(payload, {"$defs": definitions, "$ref": f"#/$defs/{kind}"})
+
+    kinds = [message.topic.rpartition("/")[2] for message in subscriber.messages]
+    assert set(kinds) == {"reading", "history", "event", "status"}
+    for kind, message in zip(kinds, subscriber.messages, strict=True):
+        validate(kind, json.loads(message.payload))
+    reading = subscriber.readings()[0]
+    for wrong in (reading | {"level": "fine"}, {k: v for k, v in reading.items() if k != "seq"}):
+        with pytest.raises(jsonschema.ValidationError):
+            validate("reading", wrong)
