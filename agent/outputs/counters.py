@@ -10,7 +10,7 @@ import msgspec
 
 from agent.readings import Standing
 
-_RESERVED_BYTES = 16_384
+_RESERVED_BYTES = 4096
 
 
 Table: TypeAlias = Literal["events", "outbox"]
