@@ -45,7 +45,7 @@ def run(config: Config, config_path: Path) -> None:
                 draft.unlink()
         publisher = Publisher(config)
         stack.callback(publisher.stop)
-        next_step = "Next: " + " && ".join(training_commands(config, config_path))
+        next_step = f"Next: {training_commands(config, config_path)[0]}"
         watch = Watch(config, publisher, next_step, time.monotonic())
         rpm = (lambda: publisher.speed().rpm) if config.machine.speed_topic else None
         # At boot a port may be busy for a moment, and systemd would not start the agent again.

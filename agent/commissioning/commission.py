@@ -121,7 +121,7 @@ class Commission:
             channel=chosen[0] if len(chosen) == 1 else None,
             kind="relearn",
             to="learning",
-            evidence=f"a new baseline is learned for {which}, and the standing level is cleared"
+            evidence=f"learning starts over for {which}, with the standing level cleared"
             + (f"; the old baseline is in {kept}" if kept else ""),
             advice=f"Run the machine as usual for {spoken(self._config.learning.running_s)}.",
         )
