@@ -88,6 +88,7 @@ def _quote(text: str) -> str:
 
 
 def _unquote(cell: str) -> str:
+    cell = unicodedata.normalize("NFC", cell)
     is_quoted = cell.startswith("'") and _NOT_TEXT_TO_A_SPREADSHEET.match(cell[1:])
     return cell[1:] if is_quoted else cell
 

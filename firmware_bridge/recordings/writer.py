@@ -5,6 +5,7 @@ clips and the rounding is as fine as float32's own at that peak.
 """
 
 import math
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -110,5 +111,12 @@ def _encode(path: Path, description: Description, frames_g: Iterable[Floats]) ->
                 for part in frames_g:
                     codes = np.rint(part * (_FULL_SCALE_CODE / description.full_scale_g))
                     sound.write(np.minimum(codes, _FULL_SCALE_CODE - 1).astype(np.int32) << 8)
+                count = sound.frames
+            # libsndfile does not tell of a write that fails as it closes the file.
+            os.lseek(file.fileno(), 0, os.SEEK_SET)
+            if count:
+                with soundfile.SoundFile(file.fileno(), closefd=False) as written:
+                    written.seek(count - 1)
+                    written.read(1)
         except soundfile.LibsndfileError as error:
-            raise OSError(f"cannot write {path}: {error.error_string}") from error
+            raise OSError(f"{path} could not be written whole. Is the disk full?") from error

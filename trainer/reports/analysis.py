@@ -7,6 +7,7 @@ from pathlib import Path
 from agent.monitor import Monitor
 from agent.outcome import Outcome
 from agent.readings import Event
+from agent.verdict.levels import ENTER_MEASUREMENTS
 from trainer.reports.analysis_charts import draw_envelopes, draw_spectrum, draw_trend
 from trainer.reports.charts import Chart, chart
 from trainer.reports.page import write_page
@@ -43,6 +44,7 @@ class AnalysisReport:
             run=self._run,
             parts=[self._part(index, channel) for index, channel in enumerate(channels)],
             lead=lead,
+            warning_takes=ENTER_MEASUREMENTS,
             advice=event and event.advice,
             diagnosis_off=self._monitor.diagnosis_off,
         )

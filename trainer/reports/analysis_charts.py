@@ -1,6 +1,7 @@
 """Trend, spectrum and envelope spectrum of one channel."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -92,8 +93,9 @@ def draw_envelopes(snapshots: Sequence[Snapshot], channel: int, figure: Figure) 
         lines_hz = np.arange(len(heights)) * envelope.line_hz
         top_hz = _UNMARKED_TOP_HZ
         if snapshot.orders and measurement.rpm:
-            marks = fault_frequencies_hz(snapshot.orders, measurement.rpm)
+            marks = _fault_frequencies_hz(snapshot.orders, measurement.rpm)
             top_hz = 1.1 * _HARMONICS * max(hz for _, hz in marks.values())
+            marks = {fault: mark for fault, mark in marks.items() if mark[1] < lines_hz[-1]}
             legend = _mark(axes, marks, reading.fault, measurement.rpm / 60)
         shown = slice(1, max(int(top_hz / envelope.line_hz), 8))
         axes.plot(*peaks(lines_hz[shown], heights[shown]), color=INK, linewidth=0.8)
@@ -106,7 +108,7 @@ def draw_envelopes(snapshots: Sequence[Snapshot], channel: int, figure: Figure) 
     return legend
 
 
-def fault_frequencies_hz(orders: FaultOrders, rpm: float) -> dict[Fault, tuple[str, float]]:
+def _fault_frequencies_hz(orders: FaultOrders, rpm: float) -> dict[Fault, tuple[str, float]]:
     """Each part's short name and beat. A flaw on an element strikes both races in one spin."""
     shaft_hz = rpm / 60
     return {
@@ -122,7 +124,7 @@ def _mark(
 ) -> dict[str, str]:
     """Marks every part's frequency and harmonics; those of the part that was named stand out."""
     legend = {}
-    palette = colours(list(marks))
+    palette = colours(get_args(Fault))
     top = axes.get_xaxis_transform()
     for fault, (short, hz) in marks.items():
         colour = legend[f"{fault.replace('_', ' ')}: {short} {hz:.1f} Hz"] = palette[fault]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -67,6 +70,21 @@ def test_a_failed_recording_leaves_no_file(tmp_path):
 
     with pytest.raises(ConnectionError):
         record()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("room_bytes", [0, 8000, 17_000])
+def test_a_disk_that_fills_up_is_an_error_and_leaves_no_half_file(tmp_path, room_bytes):
+    script = f"""
+import pathlib, resource, numpy
+from firmware_bridge.recordings import write_recording
+resource.setrlimit(resource.RLIMIT_FSIZE, ({room_bytes}, {room_bytes}))
+noise = numpy.random.default_rng(0).uniform(-1, 1, (2, 3000))
+write_recording(pathlib.Path("a.flac"), noise, 1000, "xy")
+"""
+    command = [sys.executable, "-B", "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "OSError: a.flac could not be written whole" in done.stderr
     assert not list(tmp_path.iterdir())
 
 

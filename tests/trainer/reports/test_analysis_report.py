@@ -54,18 +54,27 @@ def test_a_failing_bearing_leads_the_page_and_file_names_stay_text(life, tmp_pat
 
 def test_a_sensor_that_died_never_leaves_the_page_saying_normal(life, tmp_path):
     monitor, outcomes = life
-    assert "Normal. Nothing was raised." in page_of(monitor, outcomes[:1], tmp_path).text
+    assert "Normal. Nothing was raised." in page_of(monitor, outcomes[:3], tmp_path).text
     de, nde = outcomes[1].readings
     dead = amend(nde, level="unknown", sensor="failure", health=None, reason="it is flat")
     text = page_of(monitor, [outcomes[0], replace(outcomes[1], readings=(de, dead))], tmp_path).text
     assert "Not judged: channel nde ends with no usable reading. it is flat." in text
 
 
+def test_one_measurement_of_a_ruined_bearing_is_not_called_normal(life, tmp_path):
+    monitor, outcomes = life
+    de, nde = outcomes[0].readings
+    ruined = replace(outcomes[0], readings=(amend(de, health=0.1, fault="outer_race"), nde))
+    text = page_of(monitor, [ruined], tmp_path).text
+    assert "Too short to judge." in text
+    assert "Channel de shows signs of a fault of the outer race" in text
+
+
 @pytest.mark.parametrize(
-    ("gain", "headline"), [(1, "but health was not measured"), (0, "Not judged: channel 1")]
+    ("gain", "headline"), [(1, "Not judged: health was not"), (0, "Not judged: channel 1")]
 )
 def test_the_command_reports_with_no_model_speed_or_bearing(cli, pump, tmp_path, gain, headline):
-    np.save(tmp_path / "a.npy", gain * read_all(pump.healthy)[1][0, :60_000])
+    np.save(tmp_path / "a.npy", gain * read_all(pump.healthy)[1][0, :80_000])
     done = cli("analyze", tmp_path / "a.npy", "--rate", 25_600, "--report", tmp_path / "a.html")
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr
