@@ -16,7 +16,7 @@ from typing import TypeAlias, TypeVar
 
 import msgspec
 
-from agent.data_folder import FolderInUseError, locked
+from agent.data_folder import FolderInUseError, locked, needs_sudo
 from firmware_bridge.errors import InputError
 
 SOCKET_NAME = "control.sock"
@@ -131,9 +131,7 @@ def _connect(folder: Path) -> socket.socket | None:
         if isinstance(cause, FileNotFoundError | ConnectionRefusedError):
             return None
         if isinstance(cause, PermissionError):
-            raise InputError(
-                f"the data folder {folder} belongs to another user. Run this with sudo."
-            ) from cause
+            raise needs_sudo(folder) from cause
         raise
     return link
 

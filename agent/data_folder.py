@@ -24,6 +24,10 @@ class FolderInUseError(InputError):
     """Another process holds the data folder."""
 
 
+def needs_sudo(folder: Path) -> InputError:
+    return InputError(f"the data folder {folder} belongs to another user. Run this with sudo.")
+
+
 @contextmanager
 def locked(folder: Path, patience_s: float = 0.0) -> Iterator[None]:
     """Be the only writer. The lock is on the folder itself, so it needs no room on the disk,

@@ -11,7 +11,7 @@ def spoken(seconds: float) -> str:
     """`45 s`, `12 min`, `3.5 h` or `7 days`."""
     if seconds < 120:
         return f"{seconds:.0f} s"
-    if seconds < 3600:
+    if seconds < 3570:
         return f"{seconds / 60:.0f} min"
     if seconds < 2 * 86_400:
         return f"{round(seconds / 3600, 1):g} h"

@@ -1,6 +1,5 @@
 """What `status` reports: from the service if it runs, else from the data folder."""
 
-import dataclasses
 from pathlib import Path
 
 import msgspec
@@ -49,6 +48,7 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     learning: Learning | None
     pause_left_s: float
     backlog: int
+    store_problem: str | None
     agent: AgentStatus | None
     outputs: OutputState | None
     events: list[Event]
@@ -59,8 +59,20 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
 def gather(config: Config, config_path: Path) -> Overview:
     folder = config.device.data_dir
     snapshot, commission = inquire(folder), Commission(config)
-    stored = view.latest_readings(folder)
-    learning = _learning(config, commission, snapshot) if commission.is_learning else None
+    store_problem = snapshot.outputs.store_problem if snapshot else None
+    try:
+        stored, events = view.latest_readings(folder), view.recent_events(folder, _EVENTS)
+        backlog = view.backlog_size(folder)
+        trends = {
+            each.channel: view.health_trend(folder, each.channel, _TREND_POINTS) for each in stored
+        }
+    except InputError as cause:
+        stored, events, backlog, trends = [], [], 0, {}
+        store_problem = store_problem or str(cause)
+    is_learning = commission.is_learning
+    if snapshot:
+        is_learning = snapshot.agent.learning_progress is not None
+    learning = _learning(config, commission, snapshot) if is_learning else None
     commands = []
     if snapshot is None or snapshot.config != fingerprint(config):
         commands.append(start_command(config_path, again=snapshot is not None))
@@ -73,19 +85,18 @@ def gather(config: Config, config_path: Path) -> Overview:
         version=snapshot.version if snapshot else None,
         uptime_s=round(snapshot.uptime_s) if snapshot else None,
         model=snapshot.agent.model if snapshot else last_model,
-        diagnosis_off=snapshot.agent.diagnosis_off
-        if snapshot
-        else _diagnosis_off(config, commission),
+        diagnosis_off=snapshot.agent.diagnosis_off if snapshot else _diagnosis_off(config),
         channels=[
-            Channel(reading=each, trend=view.health_trend(folder, each.channel, _TREND_POINTS))
+            Channel(reading=each, trend=trends.get(each.channel, []))
             for each in (_live(snapshot, stored) if snapshot else _stale(stored, folder))
         ],
         learning=learning,
         pause_left_s=round(commission.pause_left_s),
-        backlog=snapshot.outputs.backlog if snapshot else view.backlog_size(folder),
+        backlog=snapshot.outputs.backlog if snapshot else backlog,
+        store_problem=store_problem,
         agent=snapshot.agent if snapshot else None,
         outputs=snapshot.outputs if snapshot else None,
-        events=view.recent_events(folder, _EVENTS),
+        events=events,
         next=commands,
     )
 
@@ -141,13 +152,10 @@ def _learning(config: Config, commission: Commission, snapshot: Snapshot | None)
     )
 
 
-def _diagnosis_off(config: Config, commission: Commission) -> str | None:
-    """A bundle may give speed and bearings. Its networks are not needed for that."""
-    from agent.monitor import Monitor
+def _diagnosis_off(config: Config) -> str | None:
+    from agent.commissioning.known_machine import known_machine
 
     try:
-        bundle = commission.open_model()
-        bare = bundle and dataclasses.replace(bundle, sections={})
-        return Monitor(config.monitor_setup(), bare).diagnosis_off
+        return known_machine(config).diagnosis_off
     except InputError:
         return "the model cannot be used (run doctor)"

@@ -78,10 +78,10 @@ def _facts(overview: Overview) -> Iterator[tuple[str, str]]:
         )
         if outputs.cause:
             yield "", outputs.cause
-        if outputs.store_problem:
-            yield "store", outputs.store_problem
     else:
         yield "broker", backlog
+    if overview.store_problem:
+        yield "store", overview.store_problem
     for index, event in enumerate(overview.events):
         yield "" if index else "events", dated(event, with_advice=False)
     for index, command in enumerate(overview.next):

@@ -15,10 +15,12 @@ from pathlib import Path
 
 from msgspec.structs import astuple
 
+from agent.commissioning.known_machine import known_machine
 from agent.config import Config
 from agent.listening import listen
+from agent.monitor import Monitor
 from agent.ring import same_layout
-from agent.setup import ChannelSetup, Setup
+from agent.setup import Setup
 from agent.verdict.speed import RAMP_SHARE
 from firmware_bridge.errors import InputError
 from firmware_bridge.files import require_writable
@@ -93,25 +95,27 @@ class _Stretches:
 def _write(config: Config, path: Path, blocks: Iterator[SampleBlock]) -> float:
     """Returns the seconds written."""
     first = next(blocks)
-    channels = _described(config, len(first.samples_g))
+    try:
+        machine = known_machine(config)
+        machine.push(first)
+    except InputError:
+        # A signal that does not fit is recorded too: that is how one finds out why.
+        machine = Monitor(Setup())
+        machine.push(first)
+    scope = machine.models.scope
+    rpm = config.machine.rpm or (scope.fixed_rpm if scope else None)
     samples = 0
     with recording_writer(
         path,
         first.rate_hz,
-        [channel.name for channel in channels],
+        machine.channel_names,
         measured_rate_hz=first.measured_rate_hz,
-        rpm=config.machine.rpm if first.rpm is None else first.rpm,
-        orders=[astuple(each.orders) if each.orders else None for each in channels],
-        seconds=config.machine.seconds,
+        rpm=rpm if first.rpm is None else first.rpm,
+        orders=[astuple(each.orders) if each.orders else None for each in machine.models.channels],
+        seconds=machine.seconds,
         start_unix_s=time.time() - first.samples_g.shape[1] / first.rate_hz,
     ) as append:
         for block in chain([first], blocks):
             append(block.samples_g)
             samples += block.samples_g.shape[1]
     return samples / first.rate_hz
-
-
-def _described(config: Config, count: int) -> tuple[ChannelSetup, ...]:
-    """A signal that does not fit the config is recorded too: that is how one finds out why."""
-    setup = config.monitor_setup()
-    return (setup if len(setup.channels) == count else Setup()).channel_setups(count)

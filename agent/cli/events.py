@@ -23,11 +23,16 @@ def command(config_path: Path, last: int, as_json: bool) -> None:
     import msgspec
 
     from agent.config import load_config
+    from agent.data_folder import needs_sudo
     from agent.journal import dated
     from agent.outputs.view import recent_events
     from agent.wording import printable
 
-    events = recent_events(load_config(config_path).device.data_dir, last)
+    folder = load_config(config_path).device.data_dir
+    try:
+        events = recent_events(folder, last)
+    except PermissionError as cause:
+        raise needs_sudo(folder) from cause
     for event in events:
         click.echo(msgspec.json.encode(event) if as_json else printable(dated(event)))
     if not events and not as_json:

@@ -5,6 +5,7 @@ matter. After each saved measurement, the time that remains is divided among the
 still fit.
 """
 
+import errno
 import shutil
 import time
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from firmware_bridge.errors import InputError
 
 OLD_BASELINES = 5
 """Old baselines may together take this many times `learning.max_mb`; the oldest go first."""
+SPARE_MB = 20
+"""The baseline leaves this much of the disk to the store."""
 _BYTES_PER_SAMPLE = 3
 _HEADER_BYTES = 4096
 _ROUNDING_S = 1e-6
@@ -95,6 +98,8 @@ class Baseline:
 
         from firmware_bridge.recordings import write_recording
 
+        if shutil.disk_usage(self.folder.parent).free < SPARE_MB * 1e6:
+            raise OSError(errno.ENOSPC, f"under {SPARE_MB} MB are free")
         if not before.measurements:
             self._set_aside()
         self.folder.mkdir(exist_ok=True)

@@ -8,13 +8,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from agent.commissioning.baseline import SPARE_MB
 from agent.config import Config
 from agent.doctor.check import Check
 from agent.outputs.clock import clock_synced
 
 _HWMON = Path("/sys/class/hwmon")
 _UNDER_VOLTAGE_NOW, _UNDER_VOLTAGE_SINCE_BOOT = 1 << 0, 1 << 16
-_NEARLY_FULL_MB = 20
 _POWER_MEND = (
     "It disturbs sensors and damages memory cards. Use the official power supply, and a short,"
     " thick cable."
@@ -44,7 +44,7 @@ def check_disk(config: Config) -> Check:
     free_mb = shutil.disk_usage(_nearest(folder)).free / 1e6
     wanted_mb = config.store.max_mb + config.captures.max_mb + config.learning.max_mb
     found = f"{free_mb:,.0f} MB are free"
-    if free_mb < _NEARLY_FULL_MB:
+    if free_mb < SPARE_MB:
         return Check("FAIL", "disk", f"{found}: too little to keep readings. Free some space.")
     if free_mb < wanted_mb:
         return Check(

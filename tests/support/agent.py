@@ -4,23 +4,37 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
+from functools import cache
 
 from tests.support.broker import DEADLINE_S, wait_until
 
 
-def write_config(folder, port=1, name="agent.toml", **tables):
+@cache
+def _refusing():
+    """Bound but not listening, so that no other program can be behind the port."""
+    reservation = socket.socket()
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
+def write_config(folder, port=None, name="agent.toml", **tables):
     """A config for `pump-7`, with its sensor at `folder/sensor` and its broker at `port`.
 
     Each keyword is a table whose keys are added or replaced (None removes one); `channel` is a
-    list of tables. Nothing listens on the default port.
+    list of tables. The default port refuses every connection.
     """
     document = {
         "device": {"id": "pump-7", "data_dir": "data"},
         "source": {"kind": "serial", "port": "sensor"},
         "levels": {"confirm_s": 0},
-        "mqtt": {"host": "127.0.0.1", "port": port, "publish_every_s": 0},
+        "mqtt": {
+            "host": "127.0.0.1",
+            "port": port or _refusing().getsockname()[1],
+            "publish_every_s": 0,
+        },
     }
     if tables.get("source", {}).get("kind"):
         document["source"] = {}

@@ -183,3 +183,13 @@ def test_tools_run_by_root_leave_every_file_to_the_service(tmp_path, cli, pump):
         assert done.returncode == 0, done.stderr
     assert (data / "model.bundle").exists()
     assert {path.stat().st_uid for path in data.rglob("*")} == {65534}
+
+
+def test_status_says_what_is_wrong_with_a_store_that_it_cannot_read(tmp_path, cli):
+    config = write_config(tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/store.sqlite").write_bytes(b"garbage" * 1000)
+    done = cli("status", config)
+    assert done.returncode == 0
+    for text in ("NOT RUNNING", "cannot read the store", "diagnosis is off", "bearingwatch run"):
+        assert text in done.stdout
