@@ -29,6 +29,8 @@ class Monitor:
     `standing` restores levels from an earlier run. Channels named in `learning` ignore the bundle.
     """
 
+    models: LoadedModels
+
     def __init__(
         self,
         setup: Setup,

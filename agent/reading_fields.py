@@ -50,7 +50,8 @@ def measured_fields(
         if setup.features:
             means = signals.features[index].mean(axis=0, dtype=float).tolist()
             extras["features"] = dict(zip(FEATURE_NAMES, map(_rounded, means), strict=True))
-            extras["code"] = [_rounded(float(value)) for value in label.code] if label else None
+            code = label.code if label else None
+            extras["code"] = None if code is None else list(map(_rounded, code.tolist()))
         channels.append(fields | extras)
     return channels
 

@@ -6,9 +6,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.limits import MAX_CHANNELS as MAX_CHANNELS
-from firmware_bridge.limits import MAX_RATE_HZ as MAX_RATE_HZ
-
 Floats: TypeAlias = NDArray[np.float32]
 
 

@@ -136,7 +136,7 @@ def _stands_still(
     share = (levels_g / np.quantile(levels_g, 0.98, axis=0)).max(axis=1)
     still: NDArray[np.bool_] = share < _FAR_QUIETER
     if not _is_white(measurements[int(share.argmax())]):
-        for index in np.flatnonzero(~still & (share < 0.5)):
+        for index in np.flatnonzero(~still & (share < 0.5)).tolist():
             still[index] = _is_white(measurements[index])
     return still
 

@@ -16,7 +16,7 @@ def score(scores: Scores, seed: int) -> None:
         model = trained([folder / row["run"] / "baseline.flac"], FEMTO_READ, setup, seed)
         run = replay(model, blocks_of([folder / row["run"] / "life.flac"], FEMTO_READ), setup)
         for method, raised in run.raised.items():
-            either = raised.any(axis=1)
+            either = raised.max(axis=1)
             quiet[method].append(either[: int(row["quiet_until"])].mean())
             damaged[method].append(either[int(row["damaged_from"]) - 1 :].mean())
     for method, shares in damaged.items():

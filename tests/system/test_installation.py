@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -63,5 +64,5 @@ def test_the_wheel_runs_the_agent_alone_and_the_demo_with_its_extra(pump, tmp_pa
 def test_an_install_from_git_runs_the_demo_on_the_embedded_broker(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    program = install(tmp_path, f"bearingwatch[demo] @ git+{ROOT.as_uri()}")
+    program = install(tmp_path, f"bearingwatch[demo] @ git+file://localhost{quote(str(ROOT))}")
     assert "embedded broker" in assert_demo_runs(program, "--embedded-broker")

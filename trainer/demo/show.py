@@ -41,6 +41,7 @@ confirm_s = 3
 [mqtt]
 host = "{HOST}"
 port = {{port}}
+protocol = "3.1.1"
 publish_every_s = 2
 """
 

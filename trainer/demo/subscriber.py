@@ -27,10 +27,10 @@ def subscription(port: int) -> Iterator[Inbox]:
     inbox: Inbox = queue.Queue(_MAX_WAITING)
     subscribed = threading.Event()
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_connect = lambda *_: client.subscribe("bearingwatch/#", qos=1)  # type: ignore[assignment,return-value]
     client.on_subscribe = lambda *_: subscribed.set()
-    client.on_message = lambda _, __, message: inbox.put((message.topic, message.payload))
+    client.on_message = lambda _, __, message: inbox.put((message.topic, bytes(message.payload)))
     client.connect(HOST, port)
+    client.subscribe("bearingwatch/#", qos=1)
     client.loop_start()
     try:
         if not subscribed.wait(30):
