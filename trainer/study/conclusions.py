@@ -1,0 +1,108 @@
+"""What a study found, in sentences for the terminal and the top of the report."""
+
+from collections.abc import Iterator
+
+from trainer.reports.training import _balanced_accuracy
+from trainer.state.fitting import StateFit
+from trainer.study.clusters import Clustering
+from trainer.study.encoders import UNSUPERVISED
+from trainer.study.health import (
+    LIMITS,
+    PAST_ONLY,
+    REPAIRED,
+    SINGLE,
+    WHOLE_LIFE,
+    Curve,
+    HealthStudy,
+    Warnings,
+)
+from trainer.study.states import StateStudy, Variant
+from trainer.study.whole import Study
+
+PAPERS_METHOD = ("Laplacian Eigenmaps", "DNN")
+
+
+def conclusions(study: Study) -> list[str]:
+    sentences = [*_of_clusters(study.clustering)] if study.clustering else []
+    if study.states:
+        sentences += _of_states(study.states, study.trained)
+    for health in study.healths:
+        lead = f"Channel {health.channel}: " if len(study.healths) > 1 else ""
+        sentences += [lead + sentence for sentence in _of_health(health)]
+    return sentences
+
+
+def _of_clusters(clustering: Clustering) -> Iterator[str]:
+    files = sum(len(cluster.files) for cluster in clustering.clusters)
+    if (count := len(clustering.clusters)) == 1:
+        yield f"The {files} file(s) show no separate states."
+    else:
+        yield f"The {files} file(s) fall into {count} clusters, by their {clustering.input}."
+    if clustering.mixed:
+        yield f"{len(clustering.mixed)} file(s) span several clusters, and are filed by majority."
+    if left_out := clustering.corpus.left_out:
+        yield f"{len(left_out)} file(s) show no running machine, and are left out."
+
+
+def _of_states(study: StateStudy, trained: StateFit | None) -> Iterator[str]:
+    def told(variant: Variant) -> str:
+        score = variant.score
+        return (
+            f"{variant.method} on the {variant.input}, with {score.accuracy:.0%} balanced accuracy"
+            f" and a silhouette of {score.silhouette:.2f}"
+        )
+
+    winner = study.winner
+    where = "held-out files (a leaky split, if files share a bearing)"
+    if study.by_bearing or not winner.folds:
+        where = "unseen bearings" if study.by_bearing else "random measurements (a leaky split)"
+    yield f"Best of {len(study.variants)} on {where}: {told(winner)}."
+    if winner.method not in UNSUPERVISED:
+        unsupervised = [each for each in study.variants if each.method in UNSUPERVISED]
+        yield f"Best without labels: {told(max(unsupervised, key=Variant.rank))}."
+    for paper in study.variants:
+        if (paper.input, paper.method) == ("spectrum", "SDAE"):
+            leaky = paper.leaky_score
+            yield (
+                f"The paper's method: {told(paper)}. Under the paper's own, leaky split it has"
+                f" {leaky.accuracy:.0%} and {leaky.silhouette:.2f}."
+            )
+    if trained and _balanced_accuracy(trained) is not None:
+        yield (
+            f"The model that train makes of these labels has {_balanced_accuracy(trained):.0%},"
+            " where unknown is one more way to be wrong."
+        )
+    if left_out := study.corpus.left_out:
+        yield f"{len(left_out)} file(s) show no running machine, and are left out."
+
+
+def _of_health(study: HealthStudy) -> Iterator[str]:
+    def told(warnings: Warnings) -> str:
+        first = warnings.first
+        text = f"warns at {study.run.unit} {first.number}" if first else "never warns"
+        if warnings.false_share:
+            return f"{text}, and is falsely raised in {warnings.false_share:.0%} of healthy time"
+        return f"{text}, with no false warning"
+
+    if study.has_envelope:
+        yield f"Our monitor, on health and envelope evidence, {told(study.by_monitor)}."
+    yield f"Our health index alone {told(study.by_health)}."
+    literal = study.curve(WHOLE_LIFE, *PAPERS_METHOD)
+    yield (
+        f"The paper's recipe, which sees the future, stays between {literal.values.min():.3f} and"
+        f" {literal.values.max():.3f}; at the tight limit it {told(literal.warnings['tight'])}."
+    )
+    for limit in LIMITS:
+        best = study.earliest(limit, SINGLE, PAST_ONLY, REPAIRED)
+        if not best:
+            yield f"At the {limit} limit, no index of the past warns without a false warning."
+            continue
+        ties = f" and {len(best) - 1} more" if best[1:] else ""
+        yield (
+            f"Earliest at the {limit} limit, from the past only: {title(best[0])}{ties}, which"
+            f" {told(best[0].warnings[limit]).replace('warns', 'warn' if ties else 'warns')}."
+        )
+
+
+def title(curve: Curve) -> str:
+    return f"{' with '.join(curve.names)} ({curve.recipe})"

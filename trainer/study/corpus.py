@@ -1,0 +1,123 @@
+"""Many recordings, each boiled down to a few measurements in every input of the state encoder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.dsp.overall import overall
+from agent.history import with_stored
+from agent.measurements import WINDOW, measurement_length
+from agent.models.state_inputs import MIN_TURNS, InputKind, resolves_orders
+from agent.setup import DEFAULT_SECONDS, Setup
+from firmware_bridge.errors import InputError
+from firmware_bridge.recordings import ReadOptions, open_recording
+from firmware_bridge.source import Floats
+from trainer.baseline import require_alike
+from trainer.progress import Progress, silent
+from trainer.sampling import sample_running
+from trainer.state.examples import Reader
+
+MAX_FILE_CHANNELS = 8000
+"""Files times channels."""
+_MEASUREMENTS = 1200
+"""Shared equally among the files, though each gives at least one."""
+_HELD_SAMPLES = 24_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Corpus:
+    """Arrays have one entry for each measurement, in the order of the files."""
+
+    paths: tuple[Path, ...]
+    """As they were given, with those that were left out."""
+    files: NDArray[np.intp]
+    """Places in `paths`."""
+    inputs: Mapping[str, Floats]
+    """`time`, `spectrum` and perhaps `envelope`, each as (measurements, views, channels x width).
+
+    The first view is the device's. The others are random crops or small errors of speed.
+    """
+    rms_g: Floats
+    """Of the loudest channel."""
+    kurtosis: Floats
+    """Of the spikiest channel."""
+    channels: tuple[str, ...]
+    rate_hz: float
+    shows_combs: bool
+    """The envelope input is there, and is read at the bearing's fault frequencies."""
+    why_no_envelope: str | None
+    left_out: Mapping[Path, str]
+    """Files with no measurement of a running machine, and why."""
+
+
+def read_corpus(
+    files: Sequence[tuple[Path, float | None]],
+    read: ReadOptions,
+    setup: Setup,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> Corpus:
+    """Takes each path with the speed that its label gives, if any."""
+    first = open_recording(files[0][0], read)
+    setup = with_stored(setup, first, names=True)
+    channels, seconds = range(len(setup.channels)), setup.seconds or DEFAULT_SECONDS
+    if len(files) * len(channels) > MAX_FILE_CHANNELS:
+        raise InputError(
+            f"{len(files)} files of {len(channels)} channel(s) are too many: a study takes"
+            f" {MAX_FILE_CHANNELS} files times channels. Name fewer, or pass --channels."
+        )
+    orders = tuple(channel.orders for channel in setup.channels)
+    kinds: dict[str, InputKind] = {
+        "time": "time",
+        "spectrum": "spectrum",
+        "envelope": "fault_orders" if any(orders) else "shaft_orders",
+    }
+    wanted = -(-_MEASUREMENTS // len(files)) * measurement_length(seconds, first.rate_hz)
+    limit = min(wanted, _HELD_SAMPLES // len(channels))
+
+    rows: dict[str, list[Floats]] = {name: [] for name in kinds}
+    owners, levels, left_out, why_no_envelope = [], [], {}, None
+    for place, (path, rpm) in enumerate(files):
+        progress(place / len(files))
+        recording = open_recording(path, read)
+        require_alike(first, recording)
+        sample = sample_running([(recording, rpm or setup.rpm)], setup.channels, seconds, limit)
+        if not sample.measurements:
+            left_out[path] = sample.example[1].reason if sample.example else "the speed is changing"
+        for measurement in sample.measurements:
+            if "envelope" in rows and not resolves_orders(measurement):
+                del rows["envelope"]
+                why_no_envelope = (
+                    f"{path.name} lacks a known, steady speed or {MIN_TURNS:g} shaft turns in a"
+                    " measurement. Pass --rpm, or a longer --seconds."
+                )
+            for name, held in rows.items():
+                reader = Reader(kinds[name], orders, rng)
+                views = reader.read(measurement, [""] * len(channels), place, channels).rows
+                held.append(views.reshape(len(views) // len(channels), -1))
+            figures = [overall(samples) for samples in measurement.samples_g]
+            levels.append((max(f.rms_g for f in figures), max(f.kurtosis or 0 for f in figures)))
+            owners.append(place)
+    progress(1.0)
+    if not owners:
+        path, why = next(iter(left_out.items()))
+        raise InputError(
+            f"no recording holds {WINDOW} samples of a running machine; in {path}, {why}."
+            " If it was running, check --scale, or lower --stopped-below."
+        )
+    rms_g, kurtosis = np.array(levels, np.float32).T
+    return Corpus(
+        paths=tuple(path for path, _ in files),
+        files=np.array(owners, np.intp),
+        inputs={name: np.array(held, np.float32) for name, held in rows.items()},
+        rms_g=rms_g,
+        kurtosis=kurtosis,
+        channels=tuple(channel.name for channel in setup.channels),
+        rate_hz=first.rate_hz,
+        shows_combs=any(orders) and "envelope" in rows,
+        why_no_envelope=why_no_envelope,
+        left_out=left_out,
+    )

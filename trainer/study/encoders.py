@@ -1,0 +1,106 @@
+"""The ways of turning an input into a code that the auto-encoder paper compares."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.decomposition import KernelPCA
+
+from firmware_bridge.source import Floats
+from trainer.health.windows import evenly
+from trainer.networks import Adam, Layer, cross_entropy, fit, forward, random_layers
+from trainer.state.encoder import Recipe, fine_tune, pretrain
+
+Method: TypeAlias = Literal["raw input", "kernel PCA", "SDAE", "fine-tuned SDAE", "supervised DNN"]
+METHODS: tuple[Method, ...] = get_args(Method)
+UNSUPERVISED: Collection[Method] = METHODS[:3]
+KERNEL_DIMENSIONS = 300
+_KERNEL_ROWS = 600
+_TIME_RMS = 0.25
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Fits each method to the same examples: `views` is (examples, views, width).
+
+    The three networks share one shape, and the two that use labels take equally many steps.
+    """
+
+    input: str
+    views: Floats
+    labels: NDArray[np.intp]
+    recipe: Recipe
+    rng: np.random.Generator
+
+    def encoder(self, method: Method) -> Callable[[Floats], Floats]:
+        """From (rows, width) to (rows, code)."""
+        encode: Callable[[Floats], Floats]
+        match method:
+            case "raw input":
+                return self._scaled
+            case "kernel PCA":
+                encode = self._kernel_pca()
+            case "SDAE":
+                encode = partial(forward, self._autoencoder)
+            case "fine-tuned SDAE":
+                tuned = fine_tune(self._autoencoder, self._draw, self._roomy_recipe, self.rng)
+                encode = partial(forward, tuned)
+            case "supervised DNN":
+                encode = partial(forward, self._classifier()[:-1])
+        return lambda rows: encode(self._scaled(rows))
+
+    def _scaled(self, rows: Floats) -> Floats:
+        """Samples are brought to a size that suits a network; logarithms are only centred."""
+        if self.input == "time":
+            return rows * np.float32(_TIME_RMS / self.views.std())
+        centred: Floats = rows - self.views[:, 0].mean(axis=0)
+        return centred
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self._scaled(self.views)
+
+    @cached_property
+    def _roomy_recipe(self) -> Recipe:
+        *hidden, code = self.recipe.sizes
+        return replace(self.recipe, sizes=(*hidden, max(code, int(self.labels.max()) + 2)))
+
+    @cached_property
+    def _autoencoder(self) -> list[Layer]:
+        return pretrain(self._rows.reshape(-1, self._rows.shape[2]), self._roomy_recipe, self.rng)
+
+    @cached_property
+    def _chances(self) -> NDArray[np.float64]:
+        weights = 1 / np.bincount(self.labels)[self.labels]
+        return weights / float(weights.sum())
+
+    def _draw(self, count: int) -> tuple[Floats, NDArray[np.intp]]:
+        """Each label equally often."""
+        picks = self.rng.choice(len(self.labels), count, p=self._chances)
+        views = self.rng.integers(self._rows.shape[1], size=count)
+        return self._rows[picks, views], self.labels[picks]
+
+    def _kernel_pca(self) -> Callable[[Floats], Floats]:
+        """The kernel is as wide as the usual distance between two examples."""
+        rows = self._rows[evenly(len(self._rows), _KERNEL_ROWS), 0].astype(np.float64)
+        kernel = KernelPCA(
+            min(KERNEL_DIMENSIONS, len(rows)),
+            kernel="rbf",
+            gamma=1 / max(2 * float(rows.var(axis=0).sum()), 1e-9),
+            eigen_solver="dense",
+        ).fit(rows)
+        return lambda new: np.asarray(kernel.transform(new.astype(np.float64)), np.float32)
+
+    def _classifier(self) -> list[Layer]:
+        """The encoder's shape from a random start, under a softmax."""
+        recipe, answers = self._roomy_recipe, np.eye(self.labels.max() + 1, dtype=np.float32)
+        sizes = (self._rows.shape[2], *recipe.sizes)
+        layers = random_layers(sizes, recipe.hidden, recipe.code, self.rng)
+        layers += random_layers((sizes[-1], len(answers)), "linear", "linear", self.rng)
+        steps = 2 * recipe.steps
+        drawn = (self._draw(recipe.batch_rows) for _ in range(steps))
+        batches = ((rows, answers[labels]) for rows, labels in drawn)
+        return fit(layers, batches, cross_entropy, Adam(recipe.tuning_rate, 0.1, steps))
