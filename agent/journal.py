@@ -41,7 +41,8 @@ def describe(event: Event, health: float | None = None) -> str:
     else:
         head = f"{event.kind}: "
     advice = "" if event.advice == "Nothing to do." else event.advice
-    return f"{head}{event.evidence.rstrip('.')}. {advice}".rstrip()
+    stop = "" if event.evidence.endswith((".", "?")) else "."
+    return f"{head}{event.evidence}{stop} {advice}".rstrip()
 
 
 def dated(event: Event, with_advice: bool = True) -> str:

@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 
 
 def diagnosis_off(cause: str) -> str:
-    return (
-        f"diagnosis is off, so no failing part can be named: {cause}. It takes machine.rpm (or"
-        " speed_topic), and bearing or orders for each [[channel]]."
-    )
+    text = f"diagnosis is off, so no failing part can be named: {cause.rstrip('.')}."
+    mend = " It takes machine.rpm (or speed_topic), and bearing or orders for each [[channel]]."
+    return text + mend if " given" in cause else text
 
 
 def mode_lines(commission: Commission, monitor: "Monitor", config: Config) -> list[Line]:
@@ -35,8 +34,6 @@ def mode_lines(commission: Commission, monitor: "Monitor", config: Config) -> li
                 f" {spoken(config.learning.running_s)} of running.",
             )
         )
-    if off := monitor.diagnosis_off:
-        lines.append(Line(logging.WARNING, diagnosis_off(off)))
     if left_s := commission.pause_left_s:
         lines.append(Line(NOTICE, f"pause: verdicts are paused for another {spoken(left_s)}."))
     for name, level in monitor.standing.items():

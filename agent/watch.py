@@ -15,7 +15,7 @@ from agent.commissioning.learner import Learner
 from agent.config import Config
 from agent.durations import spoken
 from agent.journal import NOTICE, Journal, Line, describe, level_of
-from agent.log_lines import channel_summary, lasting_troubles, mode_lines, summary
+from agent.log_lines import channel_summary, diagnosis_off, lasting_troubles, mode_lines, summary
 from agent.models.runtime import runtime_name
 from agent.monitor import Monitor
 from agent.outcome import Outcome
@@ -53,12 +53,14 @@ class Watch:
         self._has_measured = self._was_refused = False
         self._gaps = self._shed = 0
         self._shed_at_s: float | None = None
+        self._diagnosis_off: str | None = None
         self._started_s = self._now_s = self._summed_s = self._checkpointed_s = now_s
         self._reported_s = -_REPORT_EVERY_S
         self._commission.checkpoint()
         log.log(NOTICE, "bearingwatch %s started.", __version__)
         for line in mode_lines(self._commission, self._monitor, config):
             line.write()
+        self._note_diagnosis(self._monitor.diagnosis_off)
 
     def step(self, portion: Portion | None, now_s: float) -> None:
         """Call it at least once a second, with None when nothing has arrived."""
@@ -200,6 +202,7 @@ class Watch:
         self._note_overload()
         snapshot = self.snapshot()
         self._publisher.set_status(snapshot.agent)
+        self._note_diagnosis(snapshot.agent.diagnosis_off)
         self._journal.remind(lasting_troubles(snapshot, self._shed_at_s is not None), now_s)
         if now_s - self._summed_s >= SUMMARY_EVERY_S:
             self._summed_s = now_s
@@ -207,6 +210,15 @@ class Watch:
         if now_s - self._checkpointed_s >= _CHECKPOINT_EVERY_S:
             self._checkpointed_s = now_s
             self._commission.checkpoint()
+
+    def _note_diagnosis(self, off: str | None) -> None:
+        """A new model may bring the bearings, and the sensor may turn out too slow."""
+        if off != self._diagnosis_off:
+            self._diagnosis_off = off
+            if off:
+                log.warning("%s", diagnosis_off(off))
+            else:
+                log.log(NOTICE, "diagnosis is on.")
 
     def _note_overload(self) -> None:
         shed = self.ring.shed_measurements

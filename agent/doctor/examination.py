@@ -16,7 +16,7 @@ from agent.durations import spoken
 from agent.log_lines import diagnosis_off
 from agent.measurements import WINDOW, Measurement
 from agent.monitor import Monitor
-from agent.outputs.connection import check_broker
+from agent.outputs.dialler import check_broker
 from agent.setup import Setup
 from agent.snapshot import Snapshot, fingerprint, inquire
 from firmware_bridge.errors import InputError
