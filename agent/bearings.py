@@ -67,6 +67,18 @@ CATALOGUE = {
     # NTN-SNR data sheets. 6204 and 6305 are left out: that one maker sells each in two designs.
     "6206": FaultOrders(3.568, 5.432, 2.311, 0.396),
     "6306": FaultOrders(3.054, 4.946, 1.995, 0.382),
+    # Timken's wide-inner-ring bearings, by basic size: its housed unit catalogue, table A-9.
+    "204K": FaultOrders(3.052, 4.948, 1.992, 0.382),
+    "205K": FaultOrders(3.574, 5.426, 2.328, 0.397),
+    "206K": FaultOrders(3.568, 5.432, 2.311, 0.396),
+    "207K": FaultOrders(3.565, 5.435, 2.303, 0.396),
+    "208K": FaultOrders(3.547, 5.453, 2.256, 0.394),
+    "209K": FaultOrders(3.621, 5.379, 2.461, 0.402),
+    "210K": FaultOrders(4.093, 5.907, 2.665, 0.409),
+    "211K": FaultOrders(4.078, 5.922, 2.620, 0.408),
+    "212K": FaultOrders(4.066, 5.934, 2.584, 0.407),
+    # ER16K: the University of Ottawa's variable-speed data set.
+    "ER16K": _geometry(9, 7.94, 38.52).orders(),
     # LDK UER204: the XJTU-SY data set.
     "UER204": _geometry(8, 7.92, 34.55).orders(),
     # Rexnord ZA-2115: the IMS data set.

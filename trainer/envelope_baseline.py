@@ -88,7 +88,7 @@ def _usual_powers(group: Sequence[Measurement], rpm: float, line_hz: float, line
     # For noise both are 1. The second is the larger for a line that only some loads bring out.
     usual = np.maximum(total / len(group), np.sqrt(total_square / len(group) / 2))
     # Spreading takes the highest of many estimates, which is about two standard errors too high.
-    return np.maximum(_spread(usual) - 2 / math.sqrt(len(group)), 1).astype(np.float32)
+    return np.asarray(np.maximum(_spread(usual) - 2 / math.sqrt(len(group)), 1), np.float32)
 
 
 def _spread(powers: Floats) -> Floats:

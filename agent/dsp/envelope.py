@@ -132,7 +132,7 @@ def envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
     spectrum *= 1 / (np.abs(spectrum) + _TINY)
     whitened, whitened_means = _beats(spectrum, layout.whitened, layout.lines)
     beats = np.concatenate([plain, whitened], axis=1, dtype=np.complex64)
-    depths = np.abs(beats)
+    depths: Floats = np.abs(beats)
     depths /= np.concatenate([plain_means, whitened_means], axis=1)[..., None] + _TINY**2
     depths += _TINY
     floors = _noise_floor(depths, max(round(_WIDEST_BLOCK_HZ / layout.line_hz), _WIDEST_BLOCK_HZ))
@@ -153,7 +153,7 @@ def taper(count: int, share: float) -> Floats:
     """Ones, with a raised cosine over `share` of the length at each end."""
     position = (np.arange(count) + 0.5) / count
     rise = np.minimum(np.minimum(position, 1 - position) / share, 1)
-    return np.square(np.sin(np.pi / 2 * rise), dtype=np.float32)
+    return np.asarray(np.sin(np.pi / 2 * rise) ** 2, np.float32)
 
 
 def _beats(spectrum: Phasors, bands: int, lines: int) -> tuple[Phasors, Floats]:

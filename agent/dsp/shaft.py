@@ -10,6 +10,8 @@ from agent.dsp.envelope import Envelope
 MAX_SPEED_ERROR = 0.05
 MIN_HEIGHT = 4.0
 """Of a line over its floor. Noise hardly ever reaches it."""
+_ERROR_LINES = 0.7
+"""Noise moves a line's estimated place by about this, divided by the line's height."""
 _MIN_LINE = 6
 _MIN_HALF_ORDER_LINE = 8
 
@@ -43,7 +45,7 @@ def shaft_speed(envelope: Envelope, channel: int, rpm: float) -> ShaftSpeed | No
     line = first + inner + 1 + 2 * (above - below) / (below + 2 * peak + above)
     if abs(line / stated - 1) > MAX_SPEED_ERROR:
         return None
-    return ShaftSpeed(line * line_rpm, 0.5 * line_rpm / peak)
+    return ShaftSpeed(line * line_rpm, _ERROR_LINES * line_rpm / peak)
 
 
 def beats_at_half_speed(envelope: Envelope, channel: int, rpm: float) -> bool:

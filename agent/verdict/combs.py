@@ -37,7 +37,7 @@ def fault_orders(orders: FaultOrders) -> dict[Fault, float]:
 def comb_orders(orders: FaultOrders) -> NDArray[np.float64]:
     """(harmonics, faults, shifts): where the combs are read, in turns of the shaft."""
     fundamentals = np.array(list(fault_orders(orders).values()))
-    return np.arange(1.0, HARMONICS + 1)[:, None, None] * fundamentals[:, None] * SHIFTS
+    return np.asarray(np.outer(np.arange(1, HARMONICS + 1), fundamentals)[..., None] * SHIFTS)
 
 
 def comb_height(teeth: Floats) -> Floats:
@@ -106,9 +106,9 @@ class Combs:
         heights: Floats = self._heights[(self._added - 1) % AVERAGED]
         return heights.swapaxes(0, 1)
 
-    def average(self, bands: slice) -> Floats:
+    def average(self) -> Floats:
         """Leaves out the highest value, so that one freak measurement does not linger."""
-        held, count = self._heights[: self.count, bands], self.count
+        held, count = self._heights[: self.count], self.count
         total: Floats = held.sum(axis=0)
         if count >= _FEWEST_TO_TRIM:
             total -= held.max(axis=0)
@@ -131,4 +131,4 @@ class Combs:
         error = np.sqrt((stop - first).sum(axis=1, keepdims=True) * self._pooled + 2 * excess)
         floors = self._floors[slots, :, np.minimum(centres.astype(np.intp), cells - 1)]
         weight = (1 / floors**2).sum(axis=1)
-        return np.sqrt(np.maximum(excess - error, 0) / weight, dtype=np.float32)
+        return np.asarray(np.sqrt(np.maximum(excess - error, 0) / weight), np.float32)

@@ -16,7 +16,7 @@ from agent.readings import Fault
 from agent.signals import Signals
 from agent.verdict.combs import SHIFTS, Combs, comb_height, comb_orders, fault_orders
 from agent.verdict.lookalikes import Lookalikes
-from agent.verdict.stretches import MIN_TURNS, Joiner, turns_in, why_blind
+from agent.verdict.stretches import JOINED_TURNS, MIN_TURNS, Joiner, turns_in, why_blind
 from agent.verdict.usual_envelope import UsualEnvelope
 from firmware_bridge.source import Floats
 
@@ -25,11 +25,11 @@ CHANCE_RISE = 4.5
 """A comb's power must exceed its reference by REAL_RISE + CHANCE_RISE / measurements averaged."""
 WHITENED_DEPTH = 0.10
 PLAIN_DEPTH = 0.25
-CAGE_DEPTH = 4.0
-"""Times the other depths: any damage, and many a sound bearing, beats with the cage a little."""
+IMPACT_DEPTH = 0.5
+"""Hardly anything but impacts beats this deeply on two harmonics. A comb needs it if no whitened
+band bears it out; and so does the cage's, which any damage and many a sound bearing stirs."""
 LEAD = 1.25
 """By how much the deepest comb must exceed the next to be named."""
-_MIN_CAGE_LINES = 6
 _WORTH_A_LOOK = 0.6
 _PREFER_STATED = (1 - 1e-3 * np.abs(np.log(SHIFTS))).astype(np.float32)
 """Breaks the tie between shifts that read the same lines."""
@@ -50,7 +50,7 @@ class Diagnosis:
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
-    """One fault's best comb. `lasting`, `sudden`, `depth` and `score` are 1.0 at their threshold."""
+    """One fault's best comb. `lasting`, `sudden`, `depth` and `score` are 1.0 at threshold."""
 
     fault: Fault
     hz: float
@@ -87,25 +87,31 @@ class Diagnoser:
         self._has_baseline = False
         self._suspect: Fault | None = None
         self._last: Diagnosis | None = None
+        self._turns_since = 0.0
 
     def update(self, signals: Signals, channel: int) -> Diagnosis | None:
-        """None where nothing can be said: see `why_blind`; and in a slow shaft's first turns."""
+        """None where nothing can be said: see `why_blind`.
+
+        While a slow shaft's measurements are being joined, the last diagnosis stands, for a while.
+        """
         measurement = signals.measurement
         rpm = measurement.rpm
         if rpm is None or why_blind(self._bearing, rpm, measurement.seconds, measurement.rate_hz):
             return None
+        self._turns_since += turns_in(measurement)
         if turns_in(measurement) >= MIN_TURNS:
             self._last = self._diagnose(signals.envelope, channel, rpm)
         elif (joined := self._joiner.push(measurement, channel)) and joined.rpm:
             envelope = envelope_spectra(joined.samples_g, joined.rate_hz)
             self._last = self._diagnose(envelope, 0, joined.rpm)
-        return self._last
+        return self._last if self._turns_since <= 2 * JOINED_TURNS else None
 
     def _diagnose(self, envelope: Envelope, channel: int, rpm: float) -> Diagnosis:
         usual = self._usual.heights(envelope, self._orders, rpm) if self._usual else None
         bands, has_baseline = len(envelope.bands_hz), usual is not None
         if (bands, has_baseline) != (self._combs.bands, self._has_baseline):
             self._combs, self._has_baseline = Combs(self._orders, bands), has_baseline
+        self._turns_since = 0.0
         self._combs.add(envelope, channel, rpm, usual)
         self._lookalikes.add(envelope, channel, rpm)
         return self._decide(self._candidates(envelope, channel, rpm))
@@ -114,57 +120,77 @@ class Diagnoser:
         """Each fault's highest comb, unless something else explains it.
 
         With a baseline, the latest measurement counts alone too, so that a sudden fault does not
-        wait for the average. Without one only whitened bands count: tones may beat in the others.
+        wait for the average. Without one, the whitened bands choose the comb if they hold one.
         """
-        combs, lookalikes = self._combs, self._lookalikes
-        counts = (combs.count, 1) if self._has_baseline else (combs.count,)
-        needed = REAL_RISE / self._sensitivity + CHANCE_RISE / np.array(counts, np.float32)
-        if self._has_baseline:
-            teeth = np.stack([combs.average(slice(None)), combs.latest()], axis=1)
+        combs = self._combs
+        spans = [combs.average(), combs.latest()] if self._has_baseline else [combs.average()]
+        counts = np.array([combs.count, 1][: len(spans)], np.float32)
+        needed = REAL_RISE / self._sensitivity + CHANCE_RISE / counts
+        teeth = np.stack(spans, axis=1)
+        heights = comb_height(teeth)
+        ratings, *sudden = (heights.max(axis=1) - 1) / needed[:, None, None]
+        if sudden:
+            ratings = np.where(sudden[0] >= np.maximum(ratings, 1), sudden[0], ratings)
         else:
-            teeth = combs.average(slice(envelope.whitened.index(True), None))[:, None]
-        ratings = ((comb_height(teeth).max(axis=1) - 1) / needed[:, None, None]).max(axis=0)
+            whitened = (heights[0, envelope.whitened.index(True) :].max(axis=0) - 1) / needed[0]
+            ratings = np.where(whitened.max(axis=1, keepdims=True) >= 1, whitened, ratings)
 
         candidates = []
         for index, shift in enumerate((ratings * _PREFER_STATED).argmax(axis=1).tolist()):
-            if ratings[index, shift] < _WORTH_A_LOOK:
-                continue
-            fault, orders = self._faults[index], self._orders[:, index, shift].tolist()
-            hz = orders[0] * rpm / 60
-            if (
-                shift in (0, len(SHIFTS) - 1)
-                or not lookalikes.allows(float(SHIFTS[shift]))
-                or lookalikes.is_shaft(orders[0])
-                or lookalikes.is_mains(orders[0])
-                or (fault == "cage" and hz < _MIN_CAGE_LINES * envelope.line_hz)
-            ):
-                continue
-            on_shaft = [False, *(lookalikes.is_shaft(order, 1) for order in orders[1:])]
-            heights = comb_height(_discounted(teeth[..., index, shift], on_shaft)).max(axis=1)
-            rated = ((heights - 1) / needed).tolist()
-            needs_depth = not self._has_baseline or fault == "cage"
-            score = max(rated) if rated[-1] >= 1 else rated[0]
-            depth = strength = 0.0
-            if needs_depth or score >= 1:
-                depth, strength = self._weigh(envelope, channel, index, shift, on_shaft)
-            if needs_depth:
-                score = min(score, depth)
-            height = float(heights[int(np.argmax(rated))]) ** 0.5
-            candidates.append(
-                _Candidate(fault, hz, height, rated[0], rated[-1], depth, score, strength)
-            )
+            # A comb that is as high at an end of the search is the flank of something beyond it.
+            least = max(ratings[index, 0], ratings[index, -1], _WORTH_A_LOOK)
+            if ratings[index, shift] > least and self._is_bearing(index, shift):
+                comb = teeth[..., index, shift]
+                candidates.append(self._weigh(envelope, channel, rpm, index, shift, comb, needed))
         return candidates
 
+    def _is_bearing(self, index: int, shift: int) -> bool:
+        order, lookalikes = float(self._orders[0, index, shift]), self._lookalikes
+        return (
+            lookalikes.allows(float(SHIFTS[shift]))
+            and lookalikes.resolves(order)
+            and not lookalikes.is_shaft(order)
+            and not lookalikes.is_mains(order)
+        )
+
     def _weigh(
-        self, envelope: Envelope, channel: int, index: int, shift: int, on_shaft: list[bool]
-    ) -> tuple[float, float]:
-        """A comb's depth, from its two deepest harmonics, over its threshold; and its strength."""
+        self,
+        envelope: Envelope,
+        channel: int,
+        rpm: float,
+        index: int,
+        shift: int,
+        teeth: Floats,
+        needed: Floats,
+    ) -> _Candidate:
+        """`teeth` is (harmonics, spans, bands), and `needed` the rise that each span must show."""
+        fault, orders = self._faults[index], self._orders[:, index, shift].tolist()
+        on_shaft = [False, *(self._lookalikes.is_shaft(order, 1) for order in orders[1:])]
+        heights = comb_height(_discounted(teeth, on_shaft))
+        ratings = (heights - 1) / needed[:, None]
+        lasting, sudden = float(ratings[0].max()), float(ratings[-1].max())
         _, second, first = np.sort(_discounted(self._combs.depths(index, shift), on_shaft), axis=0)
         depths = np.sqrt(first * second)
-        needed = np.where(envelope.whitened, WHITENED_DEPTH, PLAIN_DEPTH) / self._sensitivity
-        if self._faults[index] == "cage":
-            needed *= CAGE_DEPTH
-        return float((depths / needed).max()), float(depths @ envelope.powers_g2[channel]) ** 0.5
+
+        is_borne_out = self._has_baseline or ratings[0, envelope.whitened.index(True) :].max() >= 1
+        if fault != "cage" and is_borne_out:
+            depth = (depths / np.where(envelope.whitened, WHITENED_DEPTH, PLAIN_DEPTH)).max()
+        elif self._lookalikes.is_drive(orders[0]):
+            depth = 0.0
+        else:
+            depth = depths.max() / IMPACT_DEPTH
+        depth = float(depth) * self._sensitivity
+        score = max(lasting, sudden) if sudden >= 1 else lasting
+        return _Candidate(
+            fault=fault,
+            hz=orders[0] * rpm / 60,
+            height=float(heights.flat[ratings.argmax()]) ** 0.5,
+            lasting=lasting,
+            sudden=sudden,
+            depth=depth,
+            score=score if self._has_baseline and fault != "cage" else min(score, depth),
+            strength=float(depths @ envelope.powers_g2[channel]) ** 0.5,
+        )
 
     def _decide(self, candidates: list[_Candidate]) -> Diagnosis:
         """Sidebands and shared harmonics lend one fault's lines to the others: the deepest wins."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from agent.dsp.envelope import Envelope
-from agent.dsp.shaft import beats_at_half_speed, shaft_speed
+from agent.dsp.shaft import MAX_SPEED_ERROR, beats_at_half_speed, shaft_speed
 from agent.verdict.combs import AVERAGED
 
 SLIP = 0.025
@@ -19,6 +19,7 @@ LOCK_LINES = 0.35
 LOCK_SHARE = 0.001
 """A comb's place is known to these lines plus this share of its frequency."""
 _MAINS_BEATS_HZ = (100.0, 120.0)
+_MIN_LINE = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ class Lookalikes:
     def add(self, envelope: Envelope, channel: int, rpm: float) -> None:
         true = shaft_speed(envelope, channel, rpm)
         self._stated_hz.append(rpm / 60)
-        self._speeds.append(true and _Speed(true.rpm / rpm, true.error_rpm / rpm))
+        self._speeds.append(_Speed(true.rpm / rpm, true.error_rpm / rpm) if true else None)
         self._halves.append(beats_at_half_speed(envelope, channel, true.rpm if true else rpm))
         self._line_hz = envelope.line_hz
 
@@ -52,6 +53,10 @@ class Lookalikes:
         """
         true = self._usual_speed()
         return true is None or min(abs(shift - 1), abs(shift / true.ratio - 1)) <= SLIP
+
+    def resolves(self, order: float) -> bool:
+        """In the first few lines, surges look like anything."""
+        return order * self._stated_hz[-1] >= _MIN_LINE * self._line_hz
 
     def is_shaft(self, order: float, within_lines: float = LOCK_LINES) -> bool:
         """A bearing may run within a line of a shaft harmonic, so a vague speed must not decide.
@@ -80,6 +85,13 @@ class Lookalikes:
             for stated_hz in set(self._stated_hz)
             for beat_hz in _MAINS_BEATS_HZ
         )
+
+    def is_drive(self, order: float) -> bool:
+        """Whether a motor's tones could beat here: at an even order, plus the motor's slip."""
+        true = self._usual_speed()
+        ratio, doubt = (true.ratio, true.error) if true else (1.0, MAX_SPEED_ERROR)
+        even = max(round(order / ratio / 2), 1) * 2
+        return -doubt <= order / ratio / even - 1 <= MAX_SPEED_ERROR + doubt
 
     def _usual_speed(self) -> _Speed | None:
         seen = [speed for speed in self._speeds if speed]
