@@ -4,16 +4,15 @@ Each has a paho client of its own, since paho would resend old messages into a n
 callbacks only take notes, and its retry loop and its thread are not used.
 """
 
-import os
 import select
 import socket
 import struct
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -29,9 +28,6 @@ from agent.outputs.settings import MqttSettings
 from agent.outputs.store import Entry
 from firmware_bridge.errors import InputError
 
-if TYPE_CHECKING:
-    from agent.config import Config
-
 CONNECT_TIMEOUT_S = 10
 MAX_INCOMING_BYTES = 65_536
 _WINDOW = 10
@@ -43,8 +39,12 @@ class BrokerError(Exception):
     """The connection is over. The message gives the cause and the mend."""
 
 
-class _ProtocolRefusedError(BrokerError):
-    """The broker may speak only the older protocol."""
+class HandshakeError(BrokerError):
+    """The broker hung up before accepting. It may not speak this version of MQTT."""
+
+
+class SilenceError(HandshakeError):
+    """The broker did not answer at all. It may also just be hung."""
 
 
 @dataclass(slots=True)
@@ -57,7 +57,7 @@ class Receipt:
 
 
 class Connection:
-    """Made by `connect`. Any method but `close` may raise BrokerError."""
+    """Made by a `Dialler`. Any method but `close` may raise BrokerError."""
 
     def __init__(self, settings: MqttSettings, client_id: str, protocol: MQTTProtocolVersion):
         self.received: deque[Message] = deque()
@@ -121,7 +121,7 @@ class Connection:
         deadline = time.monotonic() + self._timeout_s
         while not self._is_accepted:
             if (left_s := deadline - time.monotonic()) <= 0:
-                raise BrokerError(causes.socket_cause(TimeoutError()))
+                raise SilenceError(causes.socket_cause(TimeoutError()))
             self.poll(left_s)
 
     def subscribe(self, topic: str, *, is_command: bool) -> Receipt:
@@ -184,7 +184,7 @@ class Connection:
             raise BrokerError(causes.refusal_cause(self._refusal, self._settings))
         cause = self.denial or causes.closing_cause(self._socket_error, self._is_accepted)
         may_be_protocol = not self._is_accepted and "alert" not in self._socket_error
-        raise _ProtocolRefusedError(cause) if may_be_protocol else BrokerError(cause)
+        raise HandshakeError(cause) if may_be_protocol else BrokerError(cause)
 
     def _set_option(self, level: int, option: int, value: bytes) -> None:
         self._socket().setsockopt(level, option, value)
@@ -234,41 +234,3 @@ class Connection:
         """The only place where paho tells of an error on an open socket."""
         if level == mqtt.MQTT_LOG_ERR:
             self._socket_error += text
-
-
-def connect(
-    settings: MqttSettings,
-    client_id: str,
-    will: Callable[[], Message | None] = lambda: None,
-    on_dialled: Callable[[], None] = lambda: None,
-) -> Connection:
-    """MQTT 5 tells of refused messages and keeps oversized ones away; 3.1.1 is the fallback."""
-
-    def attempt(protocol: MQTTProtocolVersion) -> Connection:
-        connection = Connection(settings, client_id, protocol)
-        try:
-            connection.dial(will())
-            on_dialled()
-            connection.await_acceptance()
-        except BaseException:
-            connection.close(cleanly=False)
-            raise
-        return connection
-
-    try:
-        return attempt(mqtt.MQTTv5)
-    except _ProtocolRefusedError:
-        return attempt(mqtt.MQTTv311)
-
-
-def client_id(config: "Config") -> str:
-    return config.mqtt.client_id or f"bearingwatch-{config.device.id}"
-
-
-def check_broker(config: "Config") -> str | None:
-    """Why the broker cannot be used, if so. Does not disturb a running agent."""
-    try:
-        connect(config.mqtt, f"{client_id(config)}-check-{os.getpid()}").close(cleanly=True)
-    except BrokerError as error:
-        return f"broker {config.mqtt.address}: {error}"
-    return None

@@ -6,7 +6,8 @@ import random
 import threading
 import time
 
-from agent.outputs.connection import BrokerError, Connection, connect
+from agent.outputs.connection import BrokerError, Connection
+from agent.outputs.dialler import Dialler
 from agent.outputs.session import Alarm, Parts, Session
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.5, 15.0
@@ -18,10 +19,10 @@ _log = logging.getLogger(__name__)
 
 
 class Link:
-    def __init__(self, parts: Parts, client_id: str) -> None:
+    def __init__(self, parts: Parts, dialler: Dialler) -> None:
         self.is_connected = False
         self.cause: str | None = None
-        self._parts, self._client_id = parts, client_id
+        self._parts, self._dialler = parts, dialler
         self._name = f"broker {parts.settings.address}"
         self._alarm = Alarm()
         self._stopping = threading.Event()
@@ -70,10 +71,7 @@ class Link:
 
     def _connect_and_talk(self) -> bool:
         """Returns whether the agent has stopped."""
-        parts = self._parts
-        connection = connect(
-            parts.settings, self._client_id, parts.format.will, parts.format.on_dialled
-        )
+        connection = self._dialler.connect(self._parts.format)
         connected_at = time.monotonic()
         has_left = False
         try:

@@ -60,7 +60,10 @@ class Outbox:
     def add(self, readings: Sequence[Reading], events: Sequence[Event]) -> list[Entry]:
         with self._lock:
             now = time.monotonic()
+            had_problem = self._logbook.problem
             entries = self._logbook.record(readings, events)
+            if had_problem and not self._logbook.problem:
+                self.rewind()
             timed = [
                 (now + e.record.valid_for_s if isinstance(e.record, Reading) else float("inf"), e)
                 for e in entries
@@ -98,7 +101,7 @@ class Outbox:
             self.resume()
 
     def rewind(self) -> None:
-        """Go through the store once more, for entries that were put back."""
+        """Go through the store once more, for entries that were put back or out of reach."""
         with self._lock:
             self._cursors = {"events": 0, "outbox": 0}
             self._last_backlog_id = self._logbook.counters.last_id
@@ -110,22 +113,23 @@ class Outbox:
 
     def next_backlog(self, max_count: int, max_bytes: int) -> list[Entry]:
         """Entries of one kind, oldest first, and all events before the readings."""
-        batch: list[Entry] = []
-        while self._cursors and not batch:
-            table, cursor = next(iter(self._cursors.items()))
-            entries = self._logbook.unsent(table, cursor, max_count)
-            entries = [entry for entry in entries if entry.id <= self._last_backlog_id]
-            if not entries:
-                del self._cursors[table]
-            for entry in entries:
-                if entry.id not in self._taken:
-                    max_bytes -= len(entry.json)
-                    if batch and max_bytes < 0:
-                        break
-                    batch.append(entry)
-                self._cursors[table] = entry.id
-        self._taken.update(entry.id for entry in batch)
-        return batch
+        with self._lock:
+            batch: list[Entry] = []
+            while self._cursors and not batch:
+                table, cursor = next(iter(self._cursors.items()))
+                entries = self._logbook.unsent(table, cursor, max_count)
+                entries = [entry for entry in entries if entry.id <= self._last_backlog_id]
+                if not entries:
+                    del self._cursors[table]
+                for entry in entries:
+                    if entry.id not in self._taken:
+                        max_bytes -= len(entry.json)
+                        if batch and max_bytes < 0:
+                            break
+                        batch.append(entry)
+                    self._cursors[table] = entry.id
+            self._taken.update(entry.id for entry in batch)
+            return batch
 
     def put_back(self, entries: Sequence[Entry]) -> None:
         """They stay in the store until the next `rewind`."""

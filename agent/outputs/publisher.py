@@ -11,7 +11,7 @@ from agent.captures import Captures
 from agent.config import Config
 from agent.outcome import Outcome
 from agent.outputs.clock import clock_synced
-from agent.outputs.connection import client_id
+from agent.outputs.dialler import Dialler
 from agent.outputs.formats import Format
 from agent.outputs.json_format import JsonFormat
 from agent.outputs.link import Link
@@ -52,7 +52,7 @@ class Publisher:
             self._captures.request,
             self._speed,
         )
-        self._link = Link(parts, client_id(config))
+        self._link = Link(parts, Dialler(config))
 
     def start(self) -> None:
         """Raises InputError if the password or a certificate cannot be read."""

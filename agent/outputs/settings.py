@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -35,6 +35,7 @@ class MqttSettings(_Section, frozen=True, kw_only=True):
     features: bool = False
     backlog_per_s: Annotated[float, Meta(ge=1)] = 2000.0
     keepalive_s: Annotated[int, Meta(ge=2, le=3600)] = 30
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"
     client_id: str | None = None
     username: Annotated[str, Meta(min_length=1, max_length=1024)] | None = None
     password_file: Path | None = None

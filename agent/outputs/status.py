@@ -35,7 +35,7 @@ class Status(AgentStatus, frozen=True, kw_only=True):
     store_problem: str | None
 
 
-class Will(msgspec.Struct, frozen=True, kw_only=True):
+class Will(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The status that the broker publishes for an agent that vanished."""
 
     schema: int = SCHEMA_VERSION

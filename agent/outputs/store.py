@@ -110,6 +110,13 @@ def set_aside(path: Path) -> Path:
     return aside
 
 
+def _entry(table: Table, number: int, crc: int, text: bytes | None) -> Entry | int:
+    if text and zlib.crc32(text) == crc:
+        with suppress(msgspec.DecodeError):
+            return Entry(number, _DECODERS[table].decode(text), text)
+    return number
+
+
 class Store:
     """Every method may raise sqlite3.Error. A commit is on the medium when it returns."""
 
@@ -167,18 +174,13 @@ class Store:
         return counters
 
     def unsent(self, table: Table, after_id: int, limit: int) -> list[Entry | int]:
-        """Oldest first. A row whose bytes were damaged is given as its id alone."""
+        """Oldest first. A row that is damaged or not understood is given as its id alone."""
         rows = self._db.execute(
             f"SELECT id, crc, CAST(json AS BLOB) FROM {_UNSENT[table]} AND id > ?"
             " ORDER BY id LIMIT ?",
             (after_id, limit),
         )
-        return [
-            Entry(number, _DECODERS[table].decode(text), text)
-            if text and zlib.crc32(text) == crc
-            else number
-            for number, crc, text in rows
-        ]
+        return [_entry(table, *row) for row in rows]
 
     def close(self) -> None:
         with suppress(sqlite3.Error):

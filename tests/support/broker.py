@@ -3,7 +3,6 @@
 import getpass
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +12,8 @@ from dataclasses import dataclass
 
 import paho.mqtt.client as mqtt
 import pytest
+
+from trainer.demo.broker import find_mosquitto
 
 DEADLINE_S = 60
 
@@ -26,12 +27,6 @@ def wait_until(condition, what="the condition", timeout=DEADLINE_S):
     return value
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class Broker:
     """Use as a context manager. `settings` are further lines of mosquitto.conf.
 
@@ -40,8 +35,7 @@ class Broker:
     """
 
     def __init__(self, folder, *settings, running=True):
-        search_path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/usr/local/sbin"])
-        self._program = shutil.which("mosquitto", path=search_path)
+        self._program = find_mosquitto()
         if self._program is None:
             pytest.skip("needs Mosquitto")
         self.folder = folder / "mosquitto"
@@ -70,7 +64,7 @@ class Broker:
             reservation.close()
 
     def start(self):
-        """Start, or start again, and bring every subscriber back before the agent can connect."""
+        """Start, or start again, and bring every subscriber back. A running agent may be first."""
         lines = [
             # Started by root, Mosquitto would become a user who cannot read the test's files.
             f"user {getpass.getuser()}" if os.geteuid() == 0 else "",

@@ -2,6 +2,7 @@
 
 import random
 import resource
+import signal
 import time
 from datetime import datetime
 from itertools import pairwise
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 
 from agent.outputs.logbook import Logbook
 from agent.outputs.view import latest_readings
+from firmware_bridge.recordings import open_recording
 from tests.support.agent import Agent, write_config
 from tests.support.broker import Broker, wait_until
 from tests.support.publishing import holes, outcome, seen_once
@@ -158,7 +160,10 @@ def test_stepping_the_wall_clock_changes_no_delay_and_no_order(tmp_path, broker)
         step("-800d")
         goal = latest_readings(tmp_path / "data")[0].seq + 2
         wait_until(lambda: latest_readings(tmp_path / "data")[0].seq >= goal)
+        # Held still, so that the subscriber is back first.
+        agent.process.send_signal(signal.SIGSTOP)
         broker.start()
+        agent.process.send_signal(signal.SIGCONT)
         wait_until(lambda: subscriber.history() and not holes(subscriber))
         step("-1200d")
         assert agent.stop() == 0
@@ -166,3 +171,28 @@ def test_stepping_the_wall_clock_changes_no_delay_and_no_order(tmp_path, broker)
         assert all(a["seq"] <= b["seq"] for a, b in pairwise(readings))
     days = [datetime.fromisoformat(r["time"]).timestamp() / 86_400 for r in subscriber.readings()]
     assert {round(day - days[0]) for day in days} == {0, 400, -400, -800, -1200}
+
+
+def test_a_stale_or_absurd_speed_suspends_diagnosis_and_holds_the_standing(tmp_path, broker, pump):
+    machine = {"speed_topic": "drive", "speed_field": "hz", "speed_scale": 60, "speed_stale_s": 2}
+    tables = {"device": {"model": pump.bundle}, "source": FAILED_PUMP | {"speed": 10}}
+    subscriber = broker.subscribe("bearingwatch/#")
+
+    def drive_until(hz, condition):
+        def is_there():
+            if hz is not None:
+                broker.publish("drive", f'{{"hz": {hz}}}')
+            latest = wait_for_more(subscriber, 2) and subscriber.readings("de")[-1]
+            return condition(latest) and latest
+
+        return wait_until(is_there)
+
+    with Agent(write_config(tmp_path, broker.port, machine=machine, **tables)):
+        judged = drive_until(49.5, lambda reading: reading["standing"] == "alarm")
+        assert (judged["rpm"], judged["fault"]) == (2970, "outer_race")
+        for hz, words in ((65_535, "absurd"), (None, "no speed on drive")):
+            held = drive_until(hz, lambda reading, words=words: words in str(reading["reason"]))
+            assert (held["rpm"], held["standing"]) == (None, "alarm")
+        subscriber.wait_for("/event", kind="speed")
+    capture = next((tmp_path / "data" / "captures").glob("*-alarm.flac"))
+    assert open_recording(capture).rpm == 2970

@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+from agent.outputs.dialler import Dialler
 from tests.support.broker import Broker
 
 
@@ -11,7 +14,18 @@ def broker(tmp_path):
 
 @pytest.fixture
 def brisk(monkeypatch):
-    """Short back-off, and no pause for subscribers before the backlog."""
+    """Short waits, and after a broker's start its subscribers are back before the agent."""
+    turn = threading.Lock()
+
+    def in_turn(action):
+        def act(*arguments):
+            with turn:
+                return action(*arguments)
+
+        return act
+
+    monkeypatch.setattr(Broker, "start", in_turn(Broker.start))
+    monkeypatch.setattr(Dialler, "connect", in_turn(Dialler.connect))
     monkeypatch.setattr("agent.outputs.link.FIRST_RETRY_S", 0.05)
     monkeypatch.setattr("agent.outputs.link.LAST_RETRY_S", 0.2)
-    monkeypatch.setattr("agent.outputs.session.BACKLOG_DELAY_S", 0.3)
+    monkeypatch.setattr("agent.outputs.session.BACKLOG_DELAY_S", 0.1)

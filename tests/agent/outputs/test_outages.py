@@ -1,6 +1,9 @@
 import socket
 import threading
 import time
+from contextlib import ExitStack
+
+import pytest
 
 from agent.outputs.publisher import Publisher
 from agent.outputs.view import backlog_size
@@ -59,8 +62,8 @@ def test_a_broker_that_stops_reading_holds_up_nothing(tmp_path, broker, brisk):
     with publishing(make_config(tmp_path, broker.port, mqtt={"keepalive_s": 2})) as publisher:
         subscriber.wait_for("/status", online=True)
         broker.freeze()
-        # 8 MB: more than the sockets can take, so a publisher that waited would hang here.
-        submit(publisher, 200, reason="x" * 40_000)
+        # More than the sockets can take, so a publisher that waited would hang here.
+        submit(publisher, 12, reason="x" * 600_000)
         assert "hung" in wait_until(lambda: publisher.state().cause)
         broker.thaw()
         wait_for_all(subscriber, submit(publisher, 1))
@@ -140,8 +143,9 @@ def test_with_a_full_disk_publishing_goes_on_and_the_status_says_so(
     assert len({each["epoch"] for each in subscriber.readings()}) == 1
 
 
-def test_a_broker_that_speaks_only_mqtt_3_is_used(tmp_path, broker):
-    """A relay in front of Mosquitto refuses version 5 as an old broker does."""
+@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refusal", "silence"])
+def test_a_broker_that_speaks_only_mqtt_3_is_used(tmp_path, broker, answer):
+    """A relay in front of Mosquitto meets version 5 as old brokers do."""
 
     def pump(source, sink):
         with source, sink.dup() as target:
@@ -151,14 +155,33 @@ def test_a_broker_that_speaks_only_mqtt_3_is_used(tmp_path, broker):
     def relay(door):
         with door.accept()[0] as first:
             assert b"MQTT\x05" in first.recv(4096)
-            first.sendall(b"\x20\x02\x00\x01")
-        near, far = door.accept()[0], socket.create_connection(("127.0.0.1", broker.port))
+            first.sendall(answer)
+            near, far = door.accept()[0], socket.create_connection(("127.0.0.1", broker.port))
         threading.Thread(target=pump, args=(far, near), daemon=True).start()
         pump(near, far)
 
     subscriber = broker.subscribe()
     with socket.create_server(("127.0.0.1", 0)) as door:
         threading.Thread(target=relay, args=(door,), daemon=True).start()
-        with publishing(make_config(tmp_path, door.getsockname()[1])) as publisher:
+        config = make_config(tmp_path, door.getsockname()[1], mqtt={"keepalive_s": 3})
+        with publishing(config) as publisher:
             wait_for_all(subscriber, submit(publisher, 5))
     assert subscriber.history() == []
+
+
+def test_a_backlog_that_is_out_of_reach_at_the_start_follows_when_the_disk_allows(
+    tmp_path, broker, brisk, monkeypatch
+):
+    monkeypatch.setattr("agent.outputs.logbook.RETRY_S", 0)
+    monkeypatch.setattr("agent.outputs.session.BACKLOG_DELAY_S", 0)
+    config, subscriber = make_config(tmp_path, broker.port), broker.subscribe()
+    earlier = Publisher(config)
+    submit(earlier, 20)
+    earlier.stop()
+    with ExitStack() as stack:
+        with disk_full():
+            publisher = stack.enter_context(publishing(config))
+            subscriber.wait_for("/status", online=True, backlog=20)
+            subscriber.wait_for("/de/reading", seq=submit(publisher, 1))
+            assert subscriber.history() == []
+        wait_for_all(subscriber, submit(publisher, 1))

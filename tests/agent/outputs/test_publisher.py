@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from agent.outputs.json_format import JsonFormat
 from agent.outputs.publisher import Publisher
 from agent.outputs.schema import payload_schema
 from agent.outputs.status import AgentStatus
@@ -133,6 +134,9 @@ def test_real_payloads_fit_the_schema(tmp_path, broker, brisk):
     assert set(kinds) == {"reading", "history", "event", "status"}
     for kind, message in zip(kinds, subscriber.messages, strict=True):
         validate(kind, json.loads(message.payload))
+    validate("status", json.loads(JsonFormat("pump-7", takes_commands=False).will().payload))
+    with pytest.raises(jsonschema.ValidationError):
+        validate("status", subscriber.statuses()[0] | {"backlog": "many"})
     reading = subscriber.readings()[0]
     for wrong in (reading | {"level": "fine"}, {k: v for k, v in reading.items() if k != "seq"}):
         with pytest.raises(jsonschema.ValidationError):
