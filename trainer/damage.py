@@ -15,10 +15,13 @@ from firmware_bridge.source import Floats
 HARMLESS_GAIN_DB = (-6.0, 3.5)
 HARMLESS_TILT_DB = 3.0
 """At most, between the two ends of the spectrum."""
-HARMLESS_FADE_DB = 10.0
-"""The most that one band loses, as when surfaces run in."""
+HARMLESS_BAND_DB = 10.0
+"""The most that one band gains or loses against the others."""
 HARMLESS_TONE_RATIO = 0.8
 """RMS of the added tones over that of the signal, at most."""
+
+_RINGING, _CLICKING = 0.2, 2.0
+"""Damping ratios: the most that a housing has, and one at which a blow is only a click."""
 
 Shape = tuple[int, int]
 Column = NDArray[np.float64]
@@ -48,7 +51,7 @@ def bearing_fault(
         "cage": (orders.ftf, 0.0),
     }[fault]
     shaft = rpm / 60 / rate_hz * rng.uniform(0.99, 1.01, (shape[0], 1))
-    return _ring(rng, _pulses(rng, shape, repeat_order * shaft, swell_order * shaft))
+    return _ring(rng, _pulses(rng, shape, repeat_order * shaft, swell_order * shaft), _RINGING)
 
 
 def impacts(rng: np.random.Generator, shape: Shape, rate_hz: float, fewest: int = 1) -> Floats:
@@ -57,14 +60,14 @@ def impacts(rng: np.random.Generator, shape: Shape, rate_hz: float, fewest: int 
     most_hz = max(min(600.0, rate_hz / 16), fewest_hz)
     repeat = _log_uniform(rng, fewest_hz, most_hz, shape[0]) / rate_hz
     swell = repeat / rng.uniform(3, 12, repeat.shape) * rng.integers(0, 2, repeat.shape)
-    return _ring(rng, _pulses(rng, shape, repeat, swell))
+    return _ring(rng, _pulses(rng, shape, repeat, swell), _CLICKING)
 
 
 def friction(rng: np.random.Generator, shape: Shape) -> Floats:
     """Steady noise in one band, from a narrow one to the whole spectrum."""
     rows, length = shape
     frequencies = _frequencies(length)
-    centre = rng.uniform(0.03, 0.5, (rows, 1)).astype(np.float32)
+    centre = _pitches(rng, rows)
     width = _log_uniform(rng, 0.01, 0.5, rows).astype(np.float32)
     noise = rng.standard_normal((rows, 2 * len(frequencies)), np.float32).view(np.complex64)
     noise *= 1 / (1 + np.square((frequencies - centre) / width))
@@ -87,7 +90,7 @@ def knocks(rng: np.random.Generator, shape: Shape) -> Floats:
     pulses = np.zeros(shape, np.float32)
     for heights in (rng.uniform(-1, 1, rows).clip(0), rng.choice((-1, 1), rows)):
         pulses[np.arange(rows), rng.integers(length, size=rows)] = heights
-    return _ring(rng, pulses, most_damping=2.0)
+    return _ring(rng, pulses, _CLICKING)
 
 
 def harmless_change(
@@ -99,7 +102,8 @@ def harmless_change(
 ) -> Floats:
     """What load, warm-up, run-in and the drive do to a sound bearing, scaled by `strength`.
 
-    Each row gets a gain and a tilt. Half of them lose some of a band, and half gain tones.
+    Each row gets a gain and a tilt, and half of them get tones. In half, energy also moves between
+    bands, and those grow no louder to speak of: a band that rises with the total is damage.
     """
     rows, length = samples_g.shape
     frequencies = _frequencies(length)
@@ -109,14 +113,14 @@ def harmless_change(
 
     mean = samples_g.mean(axis=1, keepdims=True)
     rms = samples_g.std(axis=1, keepdims=True)
-    tilt_db = draw(-HARMLESS_TILT_DB, HARMLESS_TILT_DB) * 2 * frequencies
-    band = 1 / (1 + np.square((frequencies - draw(0, 0.7) ** 2) / draw(0.02, 0.15)))
-    fade_db = draw(-HARMLESS_FADE_DB, HARMLESS_FADE_DB).clip(0) * band
-    spectrum = fft.rfft(samples_g - mean) * _amplitude(strength * tilt_db)
-    whole = _power(spectrum)
-    spectrum *= _amplitude(-strength * fade_db)
-    level = np.sqrt(_power(spectrum) / whole) * _amplitude(strength * draw(*HARMLESS_GAIN_DB))
-    changed = level * _unit_signal(spectrum, length)
+    shape_db: Floats = draw(-HARMLESS_TILT_DB, HARMLESS_TILT_DB) * 2 * frequencies
+    reshaped = draw(0, 1) < 0.5
+    for _ in range(2):
+        band = 1 / (1 + np.square((frequencies - draw(0, 0.5)) / draw(0.02, 0.12)))
+        shape_db += reshaped * draw(-HARMLESS_BAND_DB, HARMLESS_BAND_DB) * band
+    gain_db: Floats = np.where(reshaped, draw(HARMLESS_GAIN_DB[0], 1.0), draw(*HARMLESS_GAIN_DB))
+    spectrum = fft.rfft(samples_g - mean) * _amplitude(strength * shape_db)
+    changed = _amplitude(strength * gain_db) * _unit_signal(spectrum, length)
     ratio = strength * draw(-HARMLESS_TONE_RATIO, HARMLESS_TONE_RATIO).clip(0)
     changed += ratio * _tones(rng, samples_g.shape, rate_hz, rpm)
     result: Floats = changed * rms + mean
@@ -137,17 +141,18 @@ def _tones(rng: np.random.Generator, shape: Shape, rate_hz: float, rpm: float | 
 
 
 def _amplitude(gain_db: Floats) -> Floats:
-    return np.exp(gain_db * np.float32(np.log(10) / 20))
-
-
-def _power(spectrum: NDArray[np.complex64]) -> Floats:
-    power: Floats = np.square(np.abs(spectrum)).sum(axis=1, keepdims=True)
-    return np.maximum(power, np.finfo(np.float32).tiny)
+    gain: Floats = np.exp(gain_db * np.float32(np.log(10) / 20))
+    return gain
 
 
 def _frequencies(length: int) -> Floats:
     """In cycles a sample."""
     return np.fft.rfftfreq(length).astype(np.float32)
+
+
+def _pitches(rng: np.random.Generator, rows: int) -> Floats:
+    """Where a structure resonates, in cycles a sample: anywhere, but more often low."""
+    return np.square(rng.uniform(0.14, 0.69, (rows, 1))).astype(np.float32)
 
 
 def _log_uniform(rng: np.random.Generator, low: float, high: float, rows: int) -> Column:
@@ -176,13 +181,13 @@ def _pulses(rng: np.random.Generator, shape: Shape, repeat: Column, swell: Colum
     return pulses
 
 
-def _ring(rng: np.random.Generator, pulses: Floats, most_damping: float = 0.2) -> Floats:
+def _ring(rng: np.random.Generator, pulses: Floats, most_damping: float) -> Floats:
     """The answer of a housing with two resonances, each anywhere in the sensor's band."""
     rows, length = pulses.shape
     frequencies = _frequencies(length)
     response = np.zeros((rows, len(frequencies)), np.complex64)
     for weight in (np.ones((rows, 1)), _log_uniform(rng, 0.05, 1, rows)):
-        centre = rng.uniform(0.03, 0.47, (rows, 1)).astype(np.float32)
+        centre = _pitches(rng, rows)
         damping = _log_uniform(rng, 0.01, most_damping, rows).astype(np.float32)
         detuning = (frequencies - centre) / (damping * centre)
         response += weight.astype(np.float32) / (1 + 1j * detuning)

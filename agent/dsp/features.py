@@ -40,8 +40,8 @@ FEATURE_NAMES: tuple[str, ...] = (
 )
 LINES = WINDOW // 2
 
-_BATCH = 40
-"""Windows worked on together: enough to pay for numpy's calls, few enough to stay in the cache."""
+_BATCH = 20
+"""Windows worked on together: enough to pay for numpy's calls, few enough to reuse memory."""
 _SAMPLE_MEAN = np.full(WINDOW, 1 / WINDOW, np.float32)
 _LINE_MEAN = np.full(LINES, 1 / LINES, np.float32)
 _FREQUENCIES = np.arange(1, LINES + 1, dtype=np.float32) / LINES
@@ -53,8 +53,8 @@ _FLOAT32 = np.finfo(np.float32)
 def window_features(windows: Floats, rate_hz: float) -> tuple[Floats, Floats]:
     """(n, WINDOW) samples in g to features (n, 38) and amplitude spectra in g (n, LINES).
 
-    The spectra leave out DC. All results are finite: a ratio that does not exist, as in a flat
-    window, is 0.
+    The spectra leave out DC. Up to 1e37 g all results are finite: a ratio that does not exist,
+    as in a flat window, is 0.
     """
     count = len(windows)
     spectra = np.empty((count, LINES), np.float32)
@@ -121,11 +121,11 @@ def _time_features(sums: NDArray[np.float64]) -> list[NDArray[np.float64]]:
 def _line_sums(lines: Floats) -> list[Floats]:
     """Central moments are summed directly: derived from raw ones they cancel under a tone."""
     raw = (lines @ _LINE_MOMENTS).T
-    offsets = lines - raw[0, :, None]
-    work = offsets * offsets
+    offsets = np.subtract(lines, raw[0, :, None])
+    work = np.multiply(offsets, offsets)
     heights = [_dots(offsets, offsets), _dots(work, offsets), _dots(work, work)]
     np.subtract(_FREQUENCIES, (raw[1] / raw[0])[:, None], out=offsets)
-    weighted = offsets * lines
+    weighted: Floats = offsets * lines
     np.multiply(offsets, offsets, out=work)
     second, third = _dots(weighted, offsets), _dots(weighted, work)
     weighted *= offsets

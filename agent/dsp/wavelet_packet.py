@@ -1,4 +1,4 @@
-"""Energy in the bands of a three-level db4 wavelet packet, as two matrix products."""
+"""Energy in the bands of a three-level db4 wavelet packet, as one matrix product."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +19,16 @@ DB4_LOW_PASS = np.array(
         -0.010597401785069032,
     ]
 )
-_BLOCK = 64
-LEAD = (len(DB4_LOW_PASS) // 2 - 1) * (BANDS - 1)
-"""Samples that the filters reach to either side of a block."""
+_LEAD = (len(DB4_LOW_PASS) // 2 - 1) * (BANDS - 1)
+"""Samples that the filters reach to either side."""
+_HOP = 2 * BANDS
+_FRAME = _HOP + 2 * _LEAD
+_PHASES = 4
+"""Frames overlap, which BLAS cannot read in place. Every fourth frame does not."""
 
 
-def _block_filters() -> tuple[Floats, Floats]:
-    """Matrices that take a block, and the start of the next, to the block's coefficients.
+def _frame_filters() -> Floats:
+    """The matrix that takes a frame of samples to the next two coefficients of every band.
 
     Three rounds of filtering and halving equal one 50-tap filter a band, applied at every eighth
     sample. Halving a high band mirrors it, so the children of every second node swap places.
@@ -41,28 +44,31 @@ def _block_filters() -> tuple[Floats, Floats]:
             for child in (pair[::-1] if place % 2 else pair)
         ]
     taps = np.array(filters).T
-    matrix = np.zeros((_BLOCK + 2 * LEAD, _BLOCK), np.float32)
-    for start in range(0, _BLOCK, BANDS):
+    matrix = np.zeros((_FRAME, _HOP), np.float32)
+    for start in range(0, _HOP, BANDS):
         matrix[start : start + len(taps), start : start + BANDS] = taps
-    return matrix[:_BLOCK], matrix[_BLOCK:]
+    return matrix
 
 
-_OWN_BLOCK, _NEXT_BLOCK = _block_filters()
+_FILTERS = _frame_filters()
 _TO_NODES = np.hstack(
     [np.repeat(np.eye(2**level), BANDS >> level, axis=0) for level in range(1, LEVELS + 1)]
 )
 
 
 def band_energies(windows: Floats) -> Floats:
-    """(n, samples) to (n, 8), lowest band first. Windows wrap round, and hold whole blocks."""
+    """(n, a multiple of 64) to (n, 8), lowest band first. Windows wrap round at their ends."""
     count, length = windows.shape
-    wrapped = np.concatenate([windows[:, -LEAD:], windows, windows[:, : _BLOCK - LEAD]], axis=1)
-    blocks = wrapped.reshape(-1, _BLOCK)
-    coefficients = blocks @ _OWN_BLOCK
-    coefficients[:-1] += blocks[1:, : 2 * LEAD] @ _NEXT_BLOCK
-    coefficients *= coefficients
-    # Each window's last block only lends its samples to the one before.
-    squares = coefficients.reshape(count, -1, BANDS)[:, : length // BANDS]
+    wrapped = np.concatenate([windows[:, -_LEAD:], windows, windows[:, :_LEAD]], axis=1)
+    row, sample = wrapped.strides
+    frames = np.ndarray(
+        (count, _PHASES, length // (_PHASES * _HOP), _FRAME),
+        wrapped.dtype,
+        wrapped,
+        strides=(row, _HOP * sample, _PHASES * _HOP * sample, sample),
+    )
+    squares = (frames @ _FILTERS).reshape(count, -1, BANDS)
+    squares *= squares
     energies: Floats = np.ones(length // BANDS, np.float32) @ squares
     return energies
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from agent.models.bundle import Section
-from agent.models.regimes import Regimes, Scaling, log_features
+from agent.models.regimes import MODEL_FEATURES, Regimes, Scaling, log_features
 from agent.models.runtime import StoredNetwork, load_network
 from agent.signals import Signals
 from firmware_bridge.source import Floats
@@ -17,7 +17,20 @@ _RESIDUAL_KNEE = 3.0
 """In baseline spreads. The network sees smaller residuals as they are, and larger ones as logs."""
 _SPEED_REACH = 0.15
 """How far past the learned speeds their trend is followed, as a log."""
-_DB_PER_LOG_POWER = 10 / math.log(10)
+_SURELY_LOUDER_DB = 4.5
+"""A decibel over the most gain that the network is taught to overlook."""
+_SQUASHED_CREST = 2.0
+"""Below this a loud window has been clipped, and is louder still than it looks."""
+_PARTS = 8
+_RMS, _CREST = MODEL_FEATURES.index("rms_g"), MODEL_FEATURES.index("crest")
+_DB_PER_LOG = np.array(
+    [
+        (20 if name.endswith(("_g", "crest", "impulse")) else 10) / math.log(10)
+        for name in MODEL_FEATURES
+    ],
+    np.float32,
+)
+"""Amplitudes and their ratios take 20. The others count as powers, the milder reading."""
 
 
 class HealthSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,18 +60,42 @@ class RiseEstimator:
     network: Callable[[Floats], Floats]
     """From `network_inputs` to log(1 + rise in dB)."""
     fence: Floats
-    """(2, 37): the lowest and highest residuals that harmless change gave."""
+    """(2, 37): the lowest and highest residuals among the examples that merit no warning."""
 
-    def __call__(self, logs: Floats, log_speeds: Floats) -> Floats:
-        """(n, 37) and (n,) to (n,)."""
-        embedding, residual = self.regimes.locate(self.regimes.scaling(logs, log_speeds))
+    def __call__(self, windows: Floats, logs: Floats, log_speeds: Floats) -> Floats:
+        """(n, WINDOW), (n, 37) and (n,) to (n,).
+
+        A network may answer anything for a signal unlike all its examples. So two bounds stand
+        under it that can only grow with strangeness, and nothing comes round to healthy.
+        """
+        scaling = self.regimes.scaling
+        embedding, residual = self.regimes.locate(scaling(logs, log_speeds))
         learned_db = np.expm1(self.network(network_inputs(embedding, residual))[:, 0])
-        # A network may answer anything for a signal unlike all its examples. The distance past
-        # the fence can only grow, so the strangest signals never come round to healthy.
+        to_db = scaling.spread * _DB_PER_LOG
         past = np.maximum(self.fence[0] - residual, residual - self.fence[1])
-        past_db = (past * self.regimes.scaling.spread).max(axis=1, initial=0) * _DB_PER_LOG_POWER
-        rises_db: Floats = np.maximum(learned_db, past_db)
+        rises_db: Floats = np.maximum(learned_db, (past * to_db).max(axis=1, initial=0))
+        louder_db = residual[:, _RMS] * to_db[_RMS]
+        if (loud := louder_db > _SURELY_LOUDER_DB).any():
+            sustained_db = louder_db[loud] + _sustained_share_db(windows[loud])
+            squashed = logs[loud, _CREST] < math.log(_SQUASHED_CREST)
+            least_db = np.where(squashed, sustained_db, rise_past(_SURELY_LOUDER_DB, sustained_db))
+            rises_db[loud] = np.maximum(rises_db[loud], least_db)
         return rises_db
+
+
+def rise_past(allowed_db: float, gains_db: Floats) -> Floats:
+    """How much of a gain counts as damage: none up to what is allowed, all from twice that."""
+    rises_db: Floats = np.minimum(gains_db, 2 * (gains_db - allowed_db)).clip(0)
+    return rises_db
+
+
+def _sustained_share_db(windows: Floats) -> Floats:
+    """The power that lasts through most of each window, over its mean power. A knock's does not."""
+    parts = windows.reshape(len(windows), _PARTS, -1).var(axis=2, dtype=np.float64)
+    lasting = np.sort(parts, axis=1)[:, _PARTS // 2 - 1]
+    share = (lasting + 1e-30) / (windows.var(axis=1, dtype=np.float64) + 1e-30)
+    share_db: Floats = 10 * np.log10(share).astype(np.float32)
+    return share_db
 
 
 def health_section(
@@ -95,7 +132,7 @@ class HealthModel:
         """1 as in the baseline, 0.8 when damage has raised the RMS by 2 dB, 0.5 at 6 dB."""
         logs = log_features(signals.features[channel], signals.measurement.rate_hz)
         log_speeds = self._log_speeds(logs, signals.measurement.rpm)
-        return measurement_health(self._estimator(logs, log_speeds))
+        return measurement_health(self._estimator(signals.windows[channel], logs, log_speeds))
 
     def _log_speeds(self, logs: Floats, rpm: float | None) -> Floats:
         if self._rpm_range is None:

@@ -86,7 +86,8 @@ class Regimes:
         """For windows whose speed is not known: that of the anchor each resembles most."""
         at_own_speed, log_speeds = self._anchors_at_own_speed
         points = (logs - self.scaling.centre) / self.scaling.spread
-        return log_speeds[squared_distances(points, at_own_speed).argmin(axis=1)]
+        likeliest: Floats = log_speeds[squared_distances(points, at_own_speed).argmin(axis=1)]
+        return likeliest
 
     @cached_property
     def _anchors_at_own_speed(self) -> tuple[Floats, Floats]:

@@ -61,5 +61,5 @@ def fit_regimes(logs: Floats, log_speeds: Floats) -> tuple[Regimes, float]:
     dimension = intrinsic_dimension(anchors, neighbours)
     dimensions = max(min(round(dimension), MAX_DIMENSIONS, len(anchors) // 3), 1)
     eigenmap = laplacian_eigenmap(anchors, dimensions, neighbours)
-    coordinates = eigenmap.coordinates / np.maximum(eigenmap.eigenvalues, _LEAST_EIGENVALUE)
+    coordinates = np.divide(eigenmap.coordinates, eigenmap.eigenvalues.clip(_LEAST_EIGENVALUE))
     return Regimes(scaling, anchors, coordinates, neighbours, eigenmap.heat_width), dimension

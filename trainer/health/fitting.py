@@ -30,10 +30,13 @@ WARNING_BELOW, ALARM_BELOW = 0.8, 0.5
 _LOWEST_WARNING = 0.6
 _THRESHOLD_MARGIN = 0.9
 _EXAMPLES = 16_000
-_FULL_EFFORT_WINDOWS = 200
+_FULL_EFFORT_WINDOWS, _LEAST_EFFORT = 200, 0.25
+"""A shorter baseline has less to teach, and gets fewer examples, trials and iterations."""
 _PARTICLES, _GENERATIONS = 6, 4
 _TRIAL_SHARE = 0.1
 """Of its iterations, what a design gets while the swarm compares it with others."""
+_PILOT_SHARE = 0.5
+"""Likewise for the winner, when it is tested on the later stretch."""
 _CURVE_STEP_DB = 2
 _CURVE_WINDOWS = 96
 
@@ -72,7 +75,7 @@ def fit_health(
     """Choose the design and thresholds without the later stretch, then fit to everything."""
     rng = np.random.default_rng([seed, channel])
     windows = baseline_windows(baseline, channel)
-    effort = min(max(len(windows.logs) / _FULL_EFFORT_WINDOWS, 0.25), 1)
+    effort = min(max(len(windows.logs) / _FULL_EFFORT_WINDOWS, _LEAST_EFFORT), 1)
     examples = make_examples(windows, round(effort * _EXAMPLES), rng)
     progress(0.3)
 
@@ -87,7 +90,7 @@ def fit_health(
     found = search(
         held_out_loss, _PARTICLES, generations, rng, lambda share: progress(0.3 + 0.4 * share)
     )
-    pilot = earlier.estimator(earlier.train(found.winner, effort / 2, rng))
+    pilot = earlier.estimator(earlier.train(found.winner, min(effort, _PILOT_SHARE), rng))
     held_out_health = _held_out_health(pilot, windows)
     warning_below, alarm_below = thresholds(held_out_health)
     progress(0.8)
@@ -149,8 +152,8 @@ class _Lessons:
         located = map(regimes.locate, np.array_split(points, len(points) // 512 + 1))
         embedding, residual = map(np.concatenate, zip(*located, strict=True))
         taught = part[examples.source]
-        harmless = residual[taught & (examples.rises_db == 0)]
-        fence = np.stack([harmless.min(axis=0), harmless.max(axis=0)])
+        mild = residual[taught & (examples.rises_db < -20 * np.log10(WARNING_BELOW))]
+        fence = np.stack([mild.min(axis=0), mild.max(axis=0)])
         inputs = network_inputs(embedding, residual)
         return cls(regimes, dimension, inputs, examples.targets, taught, fence)
 
@@ -168,8 +171,9 @@ class _Lessons:
 
 def _held_out_health(estimator: RiseEstimator, windows: BaselineWindows) -> tuple[float, ...]:
     """With the outliers, as the device would meet them."""
-    rises_db = estimator(windows.logs[windows.later], windows.log_speeds[windows.later])
-    starts = np.flatnonzero(np.diff(windows.measurement[windows.later])) + 1
+    later = windows.later
+    rises_db = estimator(windows.samples_g[later], windows.logs[later], windows.log_speeds[later])
+    starts = np.flatnonzero(np.diff(windows.measurement[later])) + 1
     return tuple(map(measurement_health, np.split(rises_db, starts)))
 
 
@@ -181,6 +185,8 @@ def _damage_curve(
     damage = any_damage(rng, samples_g.shape, windows.rate_hz)
     curve = []
     for ratio_db in np.arange(DAMAGE_RATIO_DB[0], DAMAGE_RATIO_DB[1] + 1, _CURVE_STEP_DB).tolist():
-        logs = window_logs(add_damage(samples_g, damage, ratio_db), windows.rate_hz)
-        curve.append((ratio_db, measurement_health(estimator(logs, windows.log_speeds[rows]))))
+        damaged = add_damage(samples_g, damage, ratio_db)
+        logs = window_logs(damaged, windows.rate_hz)
+        rises_db = estimator(damaged, logs, windows.log_speeds[rows])
+        curve.append((ratio_db, measurement_health(rises_db)))
     return tuple(curve)

@@ -10,11 +10,9 @@ from agent.dsp.features import window_features
 from agent.measurements import WINDOW, Measurement
 from agent.models.regimes import Scaling, log_features, nearest
 from agent.signals import Signals
-from firmware_bridge.errors import InputError
 from firmware_bridge.source import Floats
 from trainer.baseline import Baseline
 
-MIN_WINDOWS = 20
 MAX_WINDOWS = 6000
 """A longer baseline is thinned evenly."""
 _SPEED_BAND = 0.1
@@ -48,13 +46,8 @@ class BaselineWindows:
 
 
 def baseline_windows(baseline: Baseline, channel: int) -> BaselineWindows:
+    """The baseline holds at least 20 windows: `load_baseline` refuses a shorter one."""
     scope = baseline.scope
-    if (count := sum(map(_window_count, baseline.measurements))) < MIN_WINDOWS:
-        raise InputError(
-            f"the baseline is too short: it holds {count} windows a channel, and training needs"
-            f" {MIN_WINDOWS} ({MIN_WINDOWS * WINDOW / scope.rate_hz:.1f} s of the machine"
-            " running). Record for longer; several minutes are far better."
-        )
     measurements, rpm_range = _by_speed(baseline.measurements)
     counts = [_window_count(measurement) for measurement in measurements]
     owners = np.repeat(np.arange(len(counts)), counts)
@@ -69,13 +62,14 @@ def baseline_windows(baseline: Baseline, channel: int) -> BaselineWindows:
     log_speeds = np.zeros(len(owners), np.float32)
     if rpm_range:
         log_speeds[:] = np.log(np.array([each.rpm for each in measurements])[owners] / rpm_range[0])
+    outlier = _outliers(fit_scaling(logs, log_speeds)(logs, log_speeds)[:, :-1])
     return BaselineWindows(
         samples_g=samples_g,
         logs=logs,
         log_speeds=log_speeds,
         measurement=owners,
-        later=_later(log_speeds),
-        outlier=_outliers(fit_scaling(logs, log_speeds)(logs, log_speeds)[:, :-1]),
+        later=_later(log_speeds, outlier),
+        outlier=outlier,
         rate_hz=scope.rate_hz,
         rpm_range=rpm_range,
         per_measurement=int(np.median(counts)),
@@ -102,7 +96,7 @@ def fit_scaling(logs: Floats, log_speeds: Floats) -> Scaling:
 
 
 def _window_count(measurement: Measurement) -> int:
-    return math.ceil(measurement.samples_g.shape[1] / WINDOW)
+    return math.ceil(len(measurement.samples_g[0]) / WINDOW)
 
 
 def _by_speed(
@@ -115,14 +109,19 @@ def _by_speed(
     return tuple(each for each in measurements if each.rpm), (min(speeds), max(speeds))
 
 
-def _later(log_speeds: Floats) -> Mask:
-    """By speed, because baselines are often recorded one speed after another."""
+def _later(log_speeds: Floats, outlier: Mask) -> Mask:
+    """By speed, because baselines are often recorded one speed after another.
+
+    Only ordinary windows are counted, so both stretches hold some.
+    """
     later = np.zeros(len(log_speeds), bool)
     bands = log_speeds // _SPEED_BAND
     for band in np.unique(bands):
         rows = np.flatnonzero(bands == band)
-        later[rows[len(rows) - int(_LATER_SHARE * len(rows)) :]] = True
-    later[-1] = True
+        ordinary = rows[~outlier[rows]]
+        if count := int(_LATER_SHARE * len(ordinary)):
+            later[rows[rows >= ordinary[-count]]] = True
+    later[np.flatnonzero(~outlier)[-1]] = True
     return later
 
 
