@@ -5,6 +5,8 @@ differs between those bearings and not between their faults: loudness, resonance
 the drawn rows trade those parts with each other, and keep what physics ties to the fault.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,17 +15,19 @@ from firmware_bridge.source import Floats
 from trainer.state.combs import OTHER_COMBS, combs_of, fault_heights, shown_faults
 from trainer.state.encoder import STRANGER
 
-Flags = NDArray[np.bool_]
+Flags: TypeAlias = NDArray[np.bool_]
 
 _SYNTHETIC_WEIGHT = 0.5
 """Of a fault state's synthetic examples, against its recorded ones."""
+_STRANGER_WEIGHT = 0.75
+"""Of all strangers, against one state."""
 _GAIN_SPREAD = 0.2
-_LEVEL_SPREAD = 0.3
+_LEVEL_SPREAD = 0.35
 """Both in nepers, of 8.7 dB."""
 
 
 class Batches:
-    """Called with a count, draws that many rows and their labels, each label equally often.
+    """Called with a count, draws that many rows and their labels, each state equally often.
 
     Label 0 is the healthy state.
     """
@@ -44,6 +48,7 @@ class Batches:
             for source in (own & recorded, own & ~recorded):
                 weights[source] /= source.sum()
             weights[own] /= weights[own].sum()
+        weights[labels == STRANGER] *= _STRANGER_WEIGHT
         faulty = labels != 0
         self._shows = faulty & (shown_faults(rows) >= 0 if kind == "fault_orders" else False)
         self._all = np.cumsum(weights)
@@ -90,7 +95,7 @@ class Batches:
         combs[chosen] = np.maximum(combs[chosen], faint)
         chosen, donors = self._trade(unshown & (labels == STRANGER), 0.3, self._recorded_showing)
         batch[chosen, -BANDS:] = donors[:, -BANDS:]
-        # Nor is a spectrum of a shape that nobody has seen any state's, least of all normal.
+        # A spectrum of a shape that nobody has seen belongs to no state, least of all normal.
         chosen = self._some(unshown & (labels == STRANGER), 0.2)
         batch[chosen, -BANDS:] += self._rng.normal(0, 1, (len(chosen), BANDS))
 
@@ -106,4 +111,5 @@ class Batches:
 
     def _pick(self, pool: NDArray[np.float64], count: int) -> NDArray[np.intp]:
         """A pool is the running total of the rows' weights."""
-        return pool.searchsorted(self._rng.random(count) * pool[-1], side="right")
+        places: NDArray[np.float64] = self._rng.random(count) * pool[-1]
+        return pool.searchsorted(places, side="right")

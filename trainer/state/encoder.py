@@ -1,7 +1,7 @@
 """Trains the encoder: stacked denoising auto-encoders, then optional fine-tuning on labels."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,13 +13,14 @@ from trainer.progress import Progress, silent
 from trainer.state.options import PresetName, StateInput
 
 ZEROED_SHARE = 0.1
+_FEWEST_TUNING_STEPS = 30
 STRANGER = -1
 """The label of an example that belongs to none of the states."""
 _STRANGER_DISTANCE = 2.0
 """From the origin; states lie at 1. Doubt between two states thus stays nearer than a stranger."""
-TUNED_REACH = (0.5, 0.85)
+TUNED_REACH = (0.6, 0.9)
 """What a fine-tuned code allows, in distances between states. A code in doubt between two states
-lies at 0.5, and one that is more likely a stranger than not lies beyond 0.8."""
+lies at 0.5, and one that is as likely a stranger as not at 0.8 and the state's own width."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,8 @@ class Recipe:
     epoch_rows: int
     batch_rows: int
     tuning_rate: float
+    """Fine-tuning is no part of the paper's recipe, and always uses Adam."""
+    tuning_steps: int
     folds: int
     """How many folds of the validation are run."""
     input: StateInput = "auto"
@@ -41,13 +44,18 @@ class Recipe:
     def steps(self) -> int:
         return self.epochs * self.epoch_rows // self.batch_rows
 
+    def with_epochs(self, epochs: int) -> "Recipe":
+        """Fine-tuning grows or shrinks with the other stages."""
+        tuning_steps = max(self.tuning_steps * epochs // self.epochs, _FEWEST_TUNING_STEPS)
+        return replace(self, epochs=epochs, tuning_steps=tuning_steps)
+
 
 def _paper_recipe(sizes: tuple[int, ...], state_input: StateInput) -> Recipe:
-    return Recipe(sizes, "tanh", "tanh", Sgd(0.1), 200, 288, 48, 1e-4, 1, state_input)
+    return Recipe(sizes, "tanh", "tanh", Sgd(0.1), 200, 288, 48, 1e-4, 600, 1, state_input)
 
 
 RECIPES: dict[PresetName, Recipe] = {
-    "compact": Recipe((64, 32, 16), "relu", "linear", Adam(3e-3), 20, 2048, 64, 3e-3, 3),
+    "compact": Recipe((64, 32, 16), "relu", "linear", Adam(3e-3), 12, 2048, 64, 3e-3, 1500, 3),
     "paper-time": _paper_recipe((2000, 2500, 300), "time"),
     "paper-spectrum": _paper_recipe((1500, 2000, 200), "spectrum"),
 }
@@ -97,7 +105,7 @@ def fine_tune(
     last = encoder[-1]
     anchors = np.eye(len(last.bias), dtype=np.float32)
     anchors[STRANGER] *= _STRANGER_DISTANCE
-    steps = 2 * recipe.steps
+    steps = recipe.tuning_steps
 
     def batches() -> Iterator[tuple[Floats, Floats]]:
         for step in range(steps):

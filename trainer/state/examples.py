@@ -32,6 +32,7 @@ class LabelledRecording:
     """The physical bearing. Without one, the recording is a group of its own."""
     name: str
     measurements: Sequence[Measurement]
+    """At least one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from trainer.state.combs import FAULTS
 from trainer.state.encoder import RECIPES, STRANGER, TUNED_REACH, Recipe, fine_tune, pretrain
 from trainer.state.examples import Examples, LabelledRecording, Reader
 from trainer.state.folds import Fold, split
-from trainer.state.gathering import Gathered, choose_input, gather
+from trainer.state.gathering import Gathered, choose_input, gather, usable
 from trainer.state.options import StateOptions
 from trainer.state.synthesis import DAMAGED, adopt
 from trainer.state.validation import (
@@ -61,6 +61,13 @@ class StateFit:
     layers: tuple[Layer, ...]
     """The encoder before quantization."""
 
+    @property
+    def balanced_accuracy(self) -> float | None:
+        """The mean recall of the states that could be held out."""
+        totals = self.confusion.sum(axis=1)
+        recalls = self.confusion.diagonal()[totals > 0] / totals[totals > 0]
+        return float(recalls.mean()) if len(recalls) else None
+
 
 @dataclass(frozen=True, slots=True)
 class _Fitted:
@@ -82,12 +89,12 @@ def fit_state(
     """Without labelled faults, the states besides `normal` are synthesized."""
     rng = np.random.default_rng(seed)
     names = _state_names(labelled)
-    labelled = [each for each in labelled if names and each.measurements]
     recipe = RECIPES[options.preset]
     wish = recipe.input if options.input == "auto" else options.input
     kind = choose_input(wish, baseline, labelled)
     orders = tuple(c.orders if kind == "fault_orders" else None for c in baseline.scope.channels)
-    plan = split(baseline.measurements, labelled)
+    readable = [replace(each, measurements=usable(each.measurements, kind)) for each in labelled]
+    plan = split(usable(baseline.measurements, kind), [r for r in readable if r.measurements])
     folds = plan.folds[: recipe.folds]
 
     def stage(number: int) -> Progress:
@@ -97,7 +104,7 @@ def fit_state(
     synthesized = [state for state in (*FAULTS, DAMAGED) if state in gathered.synthetic.labels]
     states = (NORMAL, *(names or synthesized))
     sizes = (*recipe.sizes[:-1], max(recipe.sizes[-1], len(states) + 1))
-    recipe = replace(recipe, sizes=sizes, epochs=options.epochs or recipe.epochs)
+    recipe = replace(recipe, sizes=sizes).with_epochs(options.epochs or recipe.epochs)
     fit_without = partial(_fit_without, gathered, states, kind, recipe, options.fine_tune, rng)
 
     def trial_of(fitted: _Fitted) -> Trial:
@@ -130,7 +137,7 @@ def fit_state(
         states=states,
         input=kind,
         synthetic=not names,
-        split=plan.description,
+        split=plan.description + ("" if names else " The faults are synthetic."),
         confusion=confusion_matrix(trials, reach, len(states)),
         held_out_codes=shown.codes[is_shown],
         held_out_labels=tuple(states[number] for number in shown.truth[is_shown]),
@@ -151,11 +158,6 @@ def _state_names(labelled: Sequence[LabelledRecording]) -> list[str]:
         raise InputError(
             f"the labels name {len(names) + 1} states, and a model holds at most {MAX_STATES}."
             " A label names a condition; put the bearing's name in the `group` column."
-        )
-    if empty := set(names) - {each.label for each in labelled if each.measurements}:
-        raise InputError(
-            f"no recording labelled `{min(empty)}` holds a measurement of the running machine."
-            " Add a longer one, or leave those rows out."
         )
     return names
 

@@ -37,7 +37,6 @@ class Split:
 
 
 def split(baseline: Sequence[Measurement], labelled: Sequence[LabelledRecording]) -> Split:
-    """`labelled` is empty, or holds a state besides normal."""
     if not labelled:
         return _split_in_time(baseline)
     numbers = _group_numbers(labelled)
@@ -73,7 +72,7 @@ def _split_in_time(baseline: Sequence[Measurement]) -> Split:
     folds = tuple(Fold(tested, tested) for tested in _deal(parts))
     what = "Whole files of the baseline" if starts else "Stretches of the baseline's only file"
     held_out = f"{what} were held out" if folds else "One measurement leaves nothing to hold out"
-    return Split(parts, folds, f"{held_out}. The faults are synthetic.")
+    return Split(parts, folds, f"{held_out}.")
 
 
 def _file_starts(baseline: Sequence[Measurement]) -> list[int]:

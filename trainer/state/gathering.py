@@ -1,10 +1,10 @@
 """Chooses the input, and gathers a bounded set of examples from recordings of any length."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agent.measurements import Measurement
 from agent.models.state import NORMAL
@@ -23,7 +23,7 @@ _MEASUREMENTS = 300
 """Read for each state, and as many again as hosts of synthetic examples."""
 _SAMPLES = 8_000_000
 """Fewer measurements are read where they would hold more samples than this."""
-_FEWEST_MEASUREMENTS = 24
+_FEWEST_MEASUREMENTS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +42,13 @@ def choose_input(
     if wish == "time" or wish == "spectrum":
         return wish
     has_orders = any(channel.orders for channel in baseline.scope.channels)
-    by_state = {"the baseline": list(baseline.measurements)}
-    for recording in labelled:
-        by_state.setdefault(f"`{recording.label}`", []).extend(recording.measurements)
-    turns = {
-        name: float(
-            np.median([m.rpm / 60 * m.seconds if resolves_orders(m) and m.rpm else 0 for m in each])
-        )
-        for name, each in by_state.items()
-    }
-    slowest = min(turns, key=turns.__getitem__)
-    if wish == "auto" and (turns[slowest] < _AUTO_TURNS or not (has_orders or labelled)):
+    turns = {"the baseline": _turns(baseline.measurements)}
+    for label in {each.label for each in labelled}:
+        members = [m for each in labelled if each.label == label for m in each.measurements]
+        turns[f"`{label}`"] = _turns(members)
+    has_faults = any(each.label != NORMAL for each in labelled)
+    slowest = min(sorted(turns), key=turns.__getitem__)
+    if wish == "auto" and (turns[slowest] < _AUTO_TURNS or not (has_orders or has_faults)):
         return "spectrum"
     if turns[slowest] < MIN_TURNS:
         raise InputError(
@@ -63,32 +59,32 @@ def choose_input(
     return "fault_orders" if has_orders else "shaft_orders"
 
 
+def usable(measurements: Sequence[Measurement], kind: InputKind) -> list[Measurement]:
+    return [each for each in measurements if kind not in ENVELOPE_KINDS or resolves_orders(each)]
+
+
 def gather(parts: Sequence[Part], reader: Reader, progress: Progress) -> Gathered:
+    """The parts hold only `usable` measurements, and some are normal."""
     channels = range(len(reader.orders))
-    by_state: dict[str, list[tuple[Measurement, int]]] = {}
+    by_state: dict[str, dict[int, list[Measurement]]] = {}
     for part in parts:
-        by_state.setdefault(part.label, []).extend(
-            (measurement, part.group)
-            for measurement in part.measurements
-            if reader.kind not in ENVELOPE_KINDS or resolves_orders(measurement)
-        )
-    healthy = by_state[NORMAL]
-    # For each channel, so that the work grows with the root of the number of channels.
-    count = min(_MEASUREMENTS, _SAMPLES / healthy[0][0].samples_g.shape[1]) / len(channels) ** 0.5
-    count = max(round(count), _FEWEST_MEASUREMENTS)
+        by_state.setdefault(part.label, {}).setdefault(part.group, []).extend(part.measurements)
+    length = parts[0].measurements[0].samples_g.shape[1]
+    # Each channel gets this many, so the work grows with the root of the number of channels.
+    count = min(_MEASUREMENTS, _SAMPLES / length) / len(channels) ** 0.5
+    count = max(count, _FEWEST_MEASUREMENTS)
 
     recorded = Examples.join(
         [
             reader.read(measurement, [state] * len(channels), group, channels, state == NORMAL)
-            for state, members in by_state.items()
-            for index in _evenly(len(members), min(count, len(members)))
-            for measurement, group in [members[index]]
+            for state, groups in by_state.items()
+            for measurement, group in _evenly(groups, count, repeat=False)
         ]
     )
+    hosts = _evenly(by_state[NORMAL], count, repeat=True)
     variants = []
-    for done, index in enumerate(_evenly(len(healthy), count)):
-        progress(done / count)
-        host, group = healthy[index]
+    for done, (host, group) in enumerate(hosts):
+        progress(done / len(hosts))
         for channel in channels:
             variants += synthesize(reader, host, group, channel)
 
@@ -100,5 +96,20 @@ def gather(parts: Sequence[Part], reader: Reader, progress: Progress) -> Gathere
     return Gathered(scaled[0], scaled[1], offsets, scales)
 
 
-def _evenly(available: int, count: int) -> NDArray[np.intp]:
-    return ((np.arange(count) + 0.5) * available / count).astype(np.intp)
+def _turns(measurements: Sequence[Measurement]) -> float:
+    """Of the shaft, in a typical measurement; none where the speed is unknown or changing."""
+    turns = [(m.rpm or 0) / 60 * m.seconds * resolves_orders(m) for m in measurements]
+    return float(np.median(turns))
+
+
+def _evenly(
+    groups: Mapping[int, Sequence[Measurement]], count: float, *, repeat: bool
+) -> list[tuple[Measurement, int]]:
+    """About `count` measurements with their groups, and at least one of each group."""
+    share = count / sum(map(len, groups.values()))
+    chosen = []
+    for group, members in groups.items():
+        wanted = math.ceil(len(members) * (share if repeat else min(share, 1)))
+        places = (np.arange(wanted) + 0.5) * len(members) / wanted
+        chosen += [(members[int(place)], group) for place in places]
+    return chosen

@@ -55,7 +55,7 @@ def adopt(
     stranger: that is how the encoder learns what the faults it was not given look like.
     """
     labels = synthetic.labels.astype(object)
-    labels[labels == DAMAGED] = UNKNOWN
+    labels[labels == DAMAGED] = DAMAGED if DAMAGED in states else UNKNOWN
     if has_combs:
         shown = {state: shown_faults(recorded.rows[recorded.labels == state]) for state in states}
         for index, fault in enumerate(FAULTS):
