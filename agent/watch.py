@@ -146,7 +146,7 @@ class Watch:
                 self.ring.seconds = self._monitor.seconds
                 return self._analyse(portion)
             if is_lasting and not self._has_measured and self._now_s - self._started_s < START_S:
-                raise
+                raise self._commission.with_way_out(misfit) from misfit
             self._signal.misfit, self._was_refused = str(misfit), True
             return []
         self._signal.misfit, self._was_refused = None, False

@@ -70,7 +70,7 @@ check_system() {
 }
 
 install_system_packages() {
-    local packages=(python3-venv libportaudio2)
+    local packages=(python3-venv python3-dev gcc libportaudio2) # cobs is slow unless compiled
     if [[ -z $root ]] && ! dpkg --status "${packages[@]}" &>/dev/null; then
         apt-get update
         apt-get install --yes "${packages[@]}"

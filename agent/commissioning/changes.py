@@ -18,9 +18,9 @@ def open_monitor(setup: Setup, commission: Commission, standing: Mapping[str, St
     bundle = commission.open_model()
     try:
         monitor = Monitor(setup, bundle, standing)
-    except InputError:
+    except InputError as cause:
         if not commission.needs_no_model:
-            raise
+            raise commission.with_way_out(cause) from cause
         return Monitor(setup, None, standing)
     if learning := commission.relearning(monitor.channel_names):
         monitor.switch(bundle, learning)
@@ -38,7 +38,7 @@ def apply(
             case control.Relearn():
                 names = monitor.channel_names or _unnamed_channels(commission)
                 chosen = _choose(change.channels, names)
-                event = commission.relearn(chosen, names, monitor.models.id)
+                event = commission.relearn(chosen, names)
                 forgotten = chosen or (*names, *publisher.standing())
                 monitor.relearn(forgotten)
                 publisher.forget_standing(forgotten)

@@ -53,6 +53,7 @@ class Commission:
             self._deployed if self.state.deployed or self._deployed.exists() else None
         )
         """None only if there has never been a model: one that went missing is an error."""
+        self._model_id: str | None = None
 
     @property
     def is_learning(self) -> bool:
@@ -77,12 +78,17 @@ class Commission:
         except InputError as cause:
             if self.needs_no_model:
                 return None
-            if self._config.device.model:
-                raise
-            raise InputError(f"{cause} Then deploy it; or relearn, for a new baseline.") from cause
+            raise self.with_way_out(cause) from cause
+        self._model_id = bundle.id
         if self.state.relearning and self.state.relearning.model != bundle.id:
             self.state = msgspec.structs.replace(self.state, relearning=None)
         return bundle
+
+    def with_way_out(self, refusal: InputError) -> InputError:
+        """Adds the mend that only a deployed model has."""
+        if self.model_path != self._deployed:
+            return InputError(str(refusal))
+        return InputError(f"{refusal} To start over with a new baseline, run bearingwatch relearn.")
 
     def relearning(self, names: Sequence[str]) -> Sequence[str]:
         """Those of a machine's channels that the model must not judge."""
@@ -97,7 +103,7 @@ class Commission:
                 spare.unlink(missing_ok=True)
                 spare.hardlink_to(self._deployed)
         staged.replace(self._deployed)
-        self.model_path = self._deployed
+        self.model_path, self._model_id = self._deployed, model_id
         self._change_anyway(deployed=model_id, relearning=None)
         return Event(
             channel=None,
@@ -108,14 +114,15 @@ class Commission:
             advice="Nothing to do.",
         )
 
-    def relearn(self, chosen: Sequence[str], names: Sequence[str], model_id: str | None) -> Event:
+    def relearn(self, chosen: Sequence[str], names: Sequence[str]) -> Event:
         """`chosen` are some of the machine's channel `names`, or none for all."""
+        # In this order, a power cut cannot make the old baseline pass for the new one.
+        kept = self.baseline.start_over()
         if self.model_path is not None:
             earlier = self.relearning(names)
             channels = tuple(name for name in names if name in (*chosen, *earlier))
             is_all = not chosen or len(channels) == len(names)
-            self._change(relearning=Relearning(model_id, () if is_all else channels))
-        kept = self.baseline.start_over()
+            self._change(relearning=Relearning(self._model_id, () if is_all else channels))
         which = f"channel {', '.join(chosen)}" if chosen else "every channel"
         return Event(
             channel=chosen[0] if len(chosen) == 1 else None,

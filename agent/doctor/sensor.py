@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from cobs import cobs
+
 from agent.config import Config
 from agent.doctor.check import Check
 from agent.listening import listen
@@ -74,6 +76,9 @@ def check_link(config: Config, heard: Heard) -> Iterator[Check]:
     else:
         yield Check("ok", "sensor", f"{len(heard.blocks[0].samples_g)} channel(s), with no gap.")
 
+    if isinstance(config.source, SerialSettings) and not cobs._using_extension:
+        mend = "Install gcc and python3-dev, then install bearingwatch again."
+        yield Check("warn", "decoder", f"cobs was not compiled, so frames decode slowly. {mend}")
     if isinstance(config.source, SerialSettings | TextSettings):
         port = config.source.port
         lasting = [link for link in BY_ID.glob("*") if link.resolve() == port]

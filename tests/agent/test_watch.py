@@ -260,8 +260,10 @@ def test_relearning_lets_a_new_sensor_replace_one_that_the_model_was_made_for(ma
     rig.deploy(pump.bundle)
     rig.run(1)
     rig.run(1, rate_hz=12_800.0)
-    rig.watch.change(control.Relearn(()))
     for _ in range(2):
+        rig.watch.change(control.Relearn(()))
+        rig.run(1, rate_hz=12_800.0)
+        rig.watch.change(control.Relearn(()))
+        rig.restart()
         rig.run(1, rate_hz=12_800.0)
         assert rig.of_channels("level") == ["learning", "learning"]
-        rig.restart()

@@ -102,3 +102,12 @@ def test_training_is_told_which_channels_keep_their_model(tmp_path, pump):
     assert kept_model(config).channels == (0,)
     request(config, control.Relearn(("de",)))
     assert kept_model(config) is None
+
+
+def test_relearning_is_the_way_on_after_a_channel_was_added(tmp_path, pump):
+    deploy(configured(tmp_path), pump.bundle)
+    config = configured(tmp_path, channel=[{"name": name} for name in "xyz"])
+    with pytest.raises(InputError, match="relearn"):
+        model_in_force(config)
+    request(config, control.Relearn(()))
+    assert model_in_force(config) is None
