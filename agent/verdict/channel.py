@@ -78,8 +78,9 @@ class ChannelVerdict:
         self._recent_faults.append(named.fault if named else None)
         if not persistence.is_raised:
             self.fault = None
-        elif named and self._recent_faults.count(named.fault) == ENTER_MEASUREMENTS:
-            self.fault = named.fault
+        elif named and named.fault:
+            is_settled = self._recent_faults.count(named.fault) == ENTER_MEASUREMENTS
+            self.fault = named.fault if is_settled or self.fault is None else self.fault
         if indicated != "normal":
             self.reason = self._explain(by_health, health, diagnosis)
         return STANDING_CODES[persistence.standing or "normal"] > STANDING_CODES[before]

@@ -8,7 +8,8 @@ ENTER_MEASUREMENTS = 3
 LEAVE_MEASUREMENTS: dict[Standing, int] = {"warning": 30, "alarm": 120}
 LEAVE_PER_CONFIRM = 30
 """Leaving takes this many times `confirm_s`: a spalled bearing often grows quieter for a while."""
-_DRAIN = 3
+_ENTER_DRAIN = 3
+_LEAVE_DRAIN = 60
 
 
 @dataclass(slots=True)
@@ -19,12 +20,13 @@ class _Run:
     undo two minutes of evidence, while bursts with pauses between them never add up.
     """
 
+    drain: int
     measurements: int = 0
     seconds: float = 0.0
 
     def add(self, holds: bool, seconds: float) -> None:
         self.measurements = self.measurements + 1 if holds else 0
-        self.seconds = self.seconds + seconds if holds else max(self.seconds - _DRAIN * seconds, 0)
+        self.seconds = max(self.seconds + (seconds if holds else -self.drain * seconds), 0)
 
     def reached(self, measurements: int, seconds: float) -> bool:
         return self.measurements >= measurements and self.seconds >= seconds - 1e-6
@@ -36,8 +38,10 @@ class Persistence:
     def __init__(self, confirm_s: float, standing: Standing | None = None) -> None:
         self.standing = standing
         self._confirm_s = confirm_s
-        self._toward: dict[Standing, _Run] = {"warning": _Run(), "alarm": _Run()}
-        self._easing = _Run()
+        self._toward: dict[Standing, _Run] = {
+            level: _Run(_ENTER_DRAIN) for level in LEAVE_MEASUREMENTS
+        }
+        self._easing = _Run(_LEAVE_DRAIN)
         self._eased_to: Standing = "normal"
 
     @property
@@ -61,14 +65,15 @@ class Persistence:
             return
         if self.standing is None:
             self.standing = "normal"
-        if STANDING_CODES[supported] >= STANDING_CODES[self.standing]:
-            self._move(self.standing)
+        is_lower = STANDING_CODES[supported] < STANDING_CODES[self.standing]
+        self._easing.add(is_lower, seconds)
+        if not is_lower:
+            self._eased_to = "normal"
             return
-        self._easing.add(True, seconds)
         self._eased_to = max(self._eased_to, supported, key=STANDING_CODES.__getitem__)
         leave_s = LEAVE_PER_CONFIRM * self._confirm_s
         if self._easing.reached(LEAVE_MEASUREMENTS[self.standing], leave_s):
             self._move(self._eased_to)
 
     def _move(self, level: Standing) -> None:
-        self.standing, self._easing, self._eased_to = level, _Run(), "normal"
+        self.standing, self._easing, self._eased_to = level, _Run(_LEAVE_DRAIN), "normal"

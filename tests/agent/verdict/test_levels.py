@@ -39,6 +39,11 @@ def test_live_a_warning_clears_after_an_hour_without_evidence():
     assert after("n" * 3600, confirm_s=120, standing="warning") == "w" * 3599 + "n"
 
 
+def test_a_chance_relapse_delays_the_clearing_but_recurring_evidence_prevents_it():
+    assert after(("n" * 999 + "w") * 4, confirm_s=120, standing="warning")[-1] == "n"
+    assert set(after(("n" * 50 + "w") * 200, confirm_s=120, standing="warning")) == {"w"}
+
+
 def test_evidence_that_cannot_vouch_for_health_clears_nothing():
     for standing in (None, "warning", "alarm"):
         persistence = Persistence(0, standing)
