@@ -9,7 +9,16 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from trainer.health.swarm import PAPER_DESIGNS
-from trainer.reports.charts import BLUE, INK, LEVEL_COLOURS, MUTED, Chart, chart, health_axis
+from trainer.reports.charts import (
+    BLUE,
+    INK,
+    LEVEL_COLOURS,
+    MUTED,
+    Chart,
+    chart,
+    health_axis,
+    log_axis,
+)
 from trainer.study.conclusions import PAPERS_METHOD, title
 from trainer.study.health import (
     LIMITS,
@@ -52,9 +61,9 @@ def timeline(study: HealthStudy) -> Chart:
                 starts, ends = numbers[edges[::2]], numbers[edges[1::2] - 1] + study.run.stride
                 spans = list(zip(starts, ends - starts, strict=True))
                 axes.broken_barh(spans, (top, height), color=colour, linewidth=0)
-                if warnings.first and not warnings.false_share:
-                    at = warnings.first.number
-                    axes.text(at, top + height / 2, f"{at} ", ha="right", va="center", size=7.5)
+                if spans:
+                    note = f"{'false, from ' if warnings.false_share else ''}{starts[0]}\N{NBSP}"
+                    axes.text(starts[0], top + height / 2, note, ha="right", va="center", size=7.5)
         _frame(axes, study)
         axes.set_yticks(range(len(rows)), list(rows), color=INK)
         axes.set(ylim=(len(rows) - 0.5, -0.6), xlabel=study.run.unit)
@@ -104,6 +113,8 @@ def features(study: HealthStudy) -> Chart:
     def draw(figure: Figure) -> dict[str, str]:
         for axes, curve in zip(_panels(figure, len(curves), 3), curves, strict=True):
             _plot(axes, study, curve.values, curve.names[0])
+            if 0 < 4 * curve.values.min() < curve.values.max():
+                log_axis(axes)
             _mark_warnings(axes, curve)
         return _LEGEND
 

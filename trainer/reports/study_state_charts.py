@@ -63,7 +63,7 @@ def maps(study: StateStudy, leaky: bool) -> Chart:
             tests = (variant.leaky,) if leaky else variant.folds
             test = max(tests, key=lambda each: len(set(each.mapped)))
             _draw_test(axes, test, list(legend.values()))
-            axes.set_title(f"{variant.method}  {Score.of([test]).silhouette:.2f}")
+            axes.set_title(f"{variant.method}: {Score.of([test]).silhouette:z.2f}")
             if variant is study.winner and tests == variant.tests:
                 axes.spines[:].set(color=INK, linewidth=1.5)
             if variant.method == METHODS[0]:

@@ -6,10 +6,11 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
+from scipy.cluster.hierarchy import to_tree, ward
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_score
 
+from agent.models.regimes import nearest
 from agent.models.state_inputs import PAPER_WIDTH
 from firmware_bridge.errors import InputError
 from firmware_bridge.source import Floats
@@ -23,13 +24,14 @@ from trainer.study.corpus import Corpus
 from trainer.study.encoders import Learner
 from trainer.study.plane import Numbers
 
-MAX_CLUSTERS = 12
+_MOST_CLUSTERS = (8, 16)
+"""Between these, the limit is a third of the files."""
 _CLUSTERED = 1500
 _MAP_POINTS = 900
-_LEAST_SILHOUETTE = 0.15
-"""Of the inputs. Cutting up one cloud of noise scores well under this."""
-_AS_GOOD = 0.85
-"""Of the best silhouette. More clusters are preferred: two are merged by giving them one name."""
+_HINT_SHARE = 0.2
+_APART = 0.12
+"""A silhouette. The two halves of one cloud of noise score under half of this."""
+_LEAST_SPLIT = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,14 +78,14 @@ def study_clusters(
             f"the recordings hold {len(corpus.files)} measurement(s) of a running machine, and a"
             f" map needs {MIN_POINTS}. Name more recordings, or pass a shorter --seconds."
         )
-    name = recipe.input
-    if name == "auto":
-        name = "envelope" if "envelope" in corpus.inputs else "spectrum"
-    views, rng = corpus.inputs[name], np.random.default_rng(seed)
-    learner = Learner(name, views, np.zeros(len(views), np.intp), recipe, rng)
-    codes = learner.encoder("SDAE")(views[:, 0])
-    progress(0.5)
-    found = cluster(codes, views[:, 0])
+    wanted = ("spectrum", "envelope") if recipe.input == "auto" else (recipe.input,)
+    inputs = {name: views for name, views in corpus.inputs.items() if name in wanted}
+    rng, no_labels, parts = np.random.default_rng(seed), np.zeros_like(corpus.files), []
+    for name, views in inputs.items():
+        parts.append(Learner(name, views, no_labels, recipe, rng).encoder("SDAE")(views[:, 0]))
+        progress(0.5 * len(parts) / len(inputs))
+    codes, rows = _side_by_side(parts), _side_by_side([views[:, 0] for views in inputs.values()])
+    found = cluster(codes, rows, int(np.clip(len(corpus.paths) // 3, *_MOST_CLUSTERS)))
     loudness = [np.median(corpus.rms_g[found == each]) for each in range(found.max() + 1)]
     members = np.argsort(np.argsort(loudness))[found]
     progress(0.6)
@@ -99,27 +101,36 @@ def study_clusters(
         if own.max() < own.sum()
     }
     progress(1.0)
-    return Clustering(corpus, name, tuple(clusters), members, mapped, mixed)
+    return Clustering(corpus, " and ".join(inputs), tuple(clusters), members, mapped, mixed)
 
 
-def cluster(codes: Floats, rows: Floats) -> Numbers:
-    """Ward's clustering of the codes, numbered from 0.
+def cluster(codes: Floats, rows: Floats, most: int) -> Numbers:
+    """Ward's tree of the codes, split from the top wherever two branches stand apart.
 
-    The inputs judge where to cut the tree, since an encoder can draw structure into mere noise.
+    The inputs judge each split, since an encoder can draw structure into mere noise. Many clusters
+    are better than few: giving two one name merges them, while a mixed one takes work.
     """
     picks = evenly(len(codes), _CLUSTERED)
-    tree, distances = ward(codes[picks]), squareform(pdist(rows[picks]))
-    chosen = np.zeros(len(picks), np.intp)
-    cuts = [fcluster(tree, n, "maxclust") - 1 for n in range(2, MAX_CLUSTERS + 1)]
-    cuts = [cut for cut in cuts if 1 <= cut.max() < len(picks) / 2]
-    scores = [silhouette_score(distances, cut, metric="precomputed") for cut in cuts]
-    for cut, score in zip(cuts, scores, strict=True):
-        if score >= max(_LEAST_SILHOUETTE, _AS_GOOD * max(scores)):
-            chosen = cut
+    distances, chosen = squareform(pdist(rows[picks])), np.zeros(len(picks), np.intp)
+    branches = [to_tree(ward(codes[picks]))]
+    while branches and chosen.max() + 1 < most:
+        branch = branches.pop(int(np.argmax([each.dist for each in branches])))
+        if branch.count < _LEAST_SPLIT:
+            continue
+        both, right = branch.pre_order(), branch.right.pre_order()
+        within = distances[np.ix_(both, both)]
+        if silhouette_score(within, np.isin(both, right), metric="precomputed") >= _APART:
+            chosen[right] = chosen.max() + 1
+            branches += [branch.left, branch.right]
     centres = np.array([codes[picks[chosen == n]].mean(axis=0) for n in range(chosen.max() + 1)])
-    members: Numbers = np.square(codes[:, None] - centres).sum(axis=2).argmin(axis=1)
+    members = nearest(codes, centres, 1)[0][:, 0]
     members[picks] = chosen
     return members
+
+
+def _side_by_side(parts: list[Floats]) -> Floats:
+    """Each with the same say in a distance."""
+    return np.hstack([part / max(float(part.var(axis=0).sum()), 1e-12) ** 0.5 for part in parts])
 
 
 def _describe(corpus: Corpus, members: Numbers, homes: Numbers, number: int) -> Cluster:
@@ -131,7 +142,9 @@ def _describe(corpus: Corpus, members: Numbers, homes: Numbers, number: int) -> 
         by_channel = np.split(corpus.inputs["envelope"][own, 0], len(corpus.channels), axis=1)
         shown = Counter((c, f) for c, rows in enumerate(by_channel) for f in shown_faults(rows))
         times, fault = max(((n, f) for (_, f), n in shown.items() if f >= 0), default=(0, 0))
-        comb = (FAULTS[fault], times / len(spectra)) if times else None
+        comb = (
+            (FAULTS[fault], times / len(spectra)) if times >= _HINT_SHARE * len(spectra) else None
+        )
     return Cluster(
         name=f"cluster_{number + 1}",
         files=tuple(corpus.paths[file] for file in np.flatnonzero(homes == number)),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from trainer.reports.training import _balanced_accuracy
 from trainer.state.fitting import StateFit
 from trainer.study.clusters import Clustering
 from trainer.study.encoders import UNSUPERVISED
@@ -49,7 +48,7 @@ def _of_states(study: StateStudy, trained: StateFit | None) -> Iterator[str]:
         score = variant.score
         return (
             f"{variant.method} on the {variant.input}, with {score.accuracy:.0%} balanced accuracy"
-            f" and a silhouette of {score.silhouette:.2f}"
+            f" and a silhouette of {score.silhouette:z.2f}"
         )
 
     winner = study.winner
@@ -65,11 +64,11 @@ def _of_states(study: StateStudy, trained: StateFit | None) -> Iterator[str]:
             leaky = paper.leaky_score
             yield (
                 f"The paper's method: {told(paper)}. Under the paper's own, leaky split it has"
-                f" {leaky.accuracy:.0%} and {leaky.silhouette:.2f}."
+                f" {leaky.accuracy:.0%} and {leaky.silhouette:z.2f}."
             )
-    if trained and _balanced_accuracy(trained) is not None:
+    if trained and trained.balanced_accuracy is not None:
         yield (
-            f"The model that train makes of these labels has {_balanced_accuracy(trained):.0%},"
+            f"The model that train makes of these labels has {trained.balanced_accuracy:.0%},"
             " where unknown is one more way to be wrong."
         )
     if left_out := study.corpus.left_out:

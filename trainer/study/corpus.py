@@ -1,5 +1,7 @@
 """Many recordings, each boiled down to a few measurements in every input of the state encoder."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +11,14 @@ from numpy.typing import NDArray
 
 from agent.dsp.overall import overall
 from agent.history import with_stored
-from agent.measurements import WINDOW, measurement_length
+from agent.measurements import measurement_length
 from agent.models.state_inputs import MIN_TURNS, InputKind, resolves_orders
 from agent.setup import DEFAULT_SECONDS, Setup
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings import ReadOptions, open_recording
 from firmware_bridge.source import Floats
 from trainer.baseline import require_alike
+from trainer.labels import LabelRow
 from trainer.progress import Progress, silent
 from trainer.sampling import sample_running
 from trainer.state.examples import Reader
@@ -23,7 +26,7 @@ from trainer.state.examples import Reader
 MAX_FILE_CHANNELS = 8000
 """Files times channels."""
 _MEASUREMENTS = 1200
-"""Shared equally among the files, though each gives at least one."""
+"""Of one channel. Shared among the labels and then their files, though each file gives one."""
 _HELD_SAMPLES = 24_000_000
 
 
@@ -54,14 +57,14 @@ class Corpus:
 
 
 def read_corpus(
-    files: Sequence[tuple[Path, float | None]],
+    files: Sequence[LabelRow],
     read: ReadOptions,
     setup: Setup,
     rng: np.random.Generator,
     progress: Progress = silent,
 ) -> Corpus:
-    """Takes each path with the speed that its label gives, if any."""
-    first = open_recording(files[0][0], read)
+    """Files that nobody labelled have an empty label. A row's speed goes before any other."""
+    first = open_recording(files[0].path, read)
     setup = with_stored(setup, first, names=True)
     channels, seconds = range(len(setup.channels)), setup.seconds or DEFAULT_SECONDS
     if len(files) * len(channels) > MAX_FILE_CHANNELS:
@@ -75,16 +78,18 @@ def read_corpus(
         "spectrum": "spectrum",
         "envelope": "fault_orders" if any(orders) else "shaft_orders",
     }
-    wanted = -(-_MEASUREMENTS // len(files)) * measurement_length(seconds, first.rate_hz)
-    limit = min(wanted, _HELD_SAMPLES // len(channels))
+    peers, length = Counter(row.label for row in files), measurement_length(seconds, first.rate_hz)
+    for_a_label = _MEASUREMENTS / len(peers) / len(channels) ** 0.5
 
     rows: dict[str, list[Floats]] = {name: [] for name in kinds}
     owners, levels, left_out, why_no_envelope = [], [], {}, None
-    for place, (path, rpm) in enumerate(files):
+    for place, row in enumerate(files):
         progress(place / len(files))
-        recording = open_recording(path, read)
+        path, recording = row.path, open_recording(row.path, read)
         require_alike(first, recording)
-        sample = sample_running([(recording, rpm or setup.rpm)], setup.channels, seconds, limit)
+        wanted = math.ceil(for_a_label / peers[row.label]) * length
+        limit = min(wanted, _HELD_SAMPLES // len(channels))
+        sample = sample_running([(recording, row.rpm or setup.rpm)], setup.channels, seconds, limit)
         if not sample.measurements:
             left_out[path] = sample.example[1].reason if sample.example else "the speed is changing"
         for measurement in sample.measurements:
@@ -105,12 +110,12 @@ def read_corpus(
     if not owners:
         path, why = next(iter(left_out.items()))
         raise InputError(
-            f"no recording holds {WINDOW} samples of a running machine; in {path}, {why}."
+            f"no recording shows a running machine; in {path}, {why}."
             " If it was running, check --scale, or lower --stopped-below."
         )
     rms_g, kurtosis = np.array(levels, np.float32).T
     return Corpus(
-        paths=tuple(path for path, _ in files),
+        paths=tuple(row.path for row in files),
         files=np.array(owners, np.intp),
         inputs={name: np.array(held, np.float32) for name, held in rows.items()},
         rms_g=rms_g,

@@ -6,9 +6,11 @@ from functools import cached_property, partial
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.decomposition import KernelPCA
 
+from agent.models.state_inputs import PAPER_WIDTH
 from firmware_bridge.source import Floats
 from trainer.health.windows import evenly
 from trainer.networks import Adam, Layer, cross_entropy, fit, forward, random_layers
@@ -20,6 +22,8 @@ UNSUPERVISED: Collection[Method] = METHODS[:3]
 KERNEL_DIMENSIONS = 300
 _KERNEL_ROWS = 600
 _TIME_RMS = 0.25
+_SHIFTED = 12_000_000
+"""Samples that the auto-encoder learns the time input from."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,10 @@ class Learner:
 
     @cached_property
     def _autoencoder(self) -> list[Layer]:
-        return pretrain(self._rows.reshape(-1, self._rows.shape[2]), self._roomy_recipe, self.rng)
+        rows = self._rows.reshape(-1, self._rows.shape[2])
+        if self.input == "time":
+            rows = self._shifted(rows[self.rng.integers(len(rows), size=_SHIFTED // rows.shape[1])])
+        return pretrain(rows, self._roomy_recipe, self.rng)
 
     @cached_property
     def _chances(self) -> NDArray[np.float64]:
@@ -81,7 +88,15 @@ class Learner:
         """Each label equally often."""
         picks = self.rng.choice(len(self.labels), count, p=self._chances)
         views = self.rng.integers(self._rows.shape[1], size=count)
-        return self._rows[picks, views], self.labels[picks]
+        rows = self._rows[picks, views]
+        return self._shifted(rows) if self.input == "time" else rows, self.labels[picks]
+
+    def _shifted(self, rows: Floats) -> Floats:
+        """Samples rotated in time. With few crops, a network would learn them by heart."""
+        twice = np.tile(rows.reshape(len(rows), -1, PAPER_WIDTH), 2)
+        starts = self.rng.integers(PAPER_WIDTH, size=len(rows))
+        crops = sliding_window_view(twice, PAPER_WIDTH, axis=2)
+        return crops[np.arange(len(rows)), :, starts].reshape(rows.shape)
 
     def _kernel_pca(self) -> Callable[[Floats], Floats]:
         """The kernel is as wide as the usual distance between two examples."""

@@ -13,19 +13,13 @@ from agent.dsp.features import window_features
 from agent.models.health import network_inputs
 from agent.models.regimes import Regimes, Scaling, log_features
 from firmware_bridge.source import Floats
-from trainer.health.eigenmaps import (
-    MAX_DIMENSIONS,
-    NEIGHBOURS,
-    fit_regimes,
-    intrinsic_dimension,
-    laplacian_eigenmap,
-)
+from trainer.health.eigenmaps import MAX_DIMENSIONS, NEIGHBOURS, fit_regimes, intrinsic_dimension
 from trainer.health.examples import make_examples
 from trainer.health.network import Design, pretrain, train_network
 from trainer.health.swarm import PAPER_DESIGNS
 from trainer.health.windows import BaselineWindows, evenly
 from trainer.networks import Layer, Sgd, fit, forward, minibatches, random_layers, squared_error
-from trainer.study.reductions import REDUCTIONS, Reduction, Space
+from trainer.study.reductions import REDUCTIONS, Reduction, Space, wide_eigenmap
 
 Model: TypeAlias = Literal["DNN", "BPNN", "HMM"]
 MODELS: tuple[Model, ...] = get_args(Model)
@@ -99,11 +93,9 @@ class PaperRecipe:
         neighbours = min(NEIGHBOURS, len(anchors) // 3)
         dimension = intrinsic_dimension(anchors, neighbours)
         dimensions = max(min(round(dimension), MAX_DIMENSIONS, len(anchors) // 3), 1)
-        eigenmap = laplacian_eigenmap(anchors, dimensions, neighbours)
+        coordinates, heat_width = wide_eigenmap(anchors, dimensions, neighbours)
         scaling = Scaling(centre, np.zeros_like(centre), spread)
-        self._space = Space(
-            Regimes(scaling, anchors, eigenmap.coordinates, neighbours, eigenmap.heat_width)
-        )
+        self._space = Space(Regimes(scaling, anchors, coordinates, neighbours, heat_width))
         self._learnt, self._points = (learnt - centre) / spread, (judged.features - centre) / spread
         self._judged = judged
         coordinates = self._space.reducer("Laplacian Eigenmaps")(self._points)

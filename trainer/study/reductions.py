@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from sklearn.decomposition import PCA
-from sklearn.manifold import Isomap
+from sklearn.manifold import Isomap, spectral_embedding
+from sklearn.neighbors import kneighbors_graph
 
 from agent.models.regimes import Regimes
 from firmware_bridge.source import Floats
@@ -44,6 +45,21 @@ class Space:
 
     def residual(self, points: Floats) -> Floats:
         return _in_parts(lambda part: self.regimes.locate(part)[1])(points)
+
+
+def wide_eigenmap(points: Floats, dimensions: int, neighbours: int) -> tuple[Floats, float]:
+    """Laplacian Eigenmaps with a heat kernel as wide as the longest edge, and that width.
+
+    The paper states none. The narrow one that suits a baseline would cut the last, wild windows of
+    a life loose from the graph, and those would then take over every coordinate.
+    """
+    graph = kneighbors_graph(points.astype(np.float64), neighbours, mode="distance")
+    heat_width = max(float(graph.max()) ** 2, 1e-3)
+    graph.data = np.exp(-np.square(graph.data) / heat_width)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Graph is not fully connected")
+        found = spectral_embedding(graph.maximum(graph.T), n_components=dimensions, random_state=0)
+    return np.asarray(found / found.std(), np.float32), heat_width
 
 
 def _in_parts(transform: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.models.state import NORMAL
 from agent.setup import Setup
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings import ReadOptions, list_recordings
@@ -40,7 +39,8 @@ class Study:
     clustering: Clustering | None = None
     states: StateStudy | None = None
     trained: StateFit | None = None
-    """The state model that `train` makes of the same labels, if some are `normal`."""
+    """The state model that `train` makes of the same labels."""
+    why_not_trained: str | None = None
     healths: Sequence[HealthStudy] = ()
 
 
@@ -67,7 +67,7 @@ def study(
             f"{len(others)} recordings are not in the labels, and at most {MAX_NEW_FILES} new ones"
             " fit on a map. Name fewer, or train a model and analyze them with it."
         )
-    files = [(row.path, row.rpm) for row in rows] + [(path, None) for path in others]
+    files = [*rows, *(LabelRow(path, "") for path in others)]
     rng, recipe = np.random.default_rng(seed), RECIPES[options.preset]
     recipe = replace(recipe, epochs=options.epochs or recipe.epochs)
     corpus = read_corpus(files, read, setup, rng, steps("Reading the recordings"))
@@ -76,10 +76,12 @@ def study(
         return replace(result, clustering=clustering)
 
     states = study_states(corpus, rows, recipe, seed, steps("Comparing inputs and encoders"))
-    trained = None
-    if NORMAL in states.states:
-        progress = steps("Our state model")
-        usable = [row for row in rows if row.path not in corpus.left_out]
+    result, progress = replace(result, states=states), steps("Our state model")
+    usable = [row for row in rows if row.path not in corpus.left_out]
+    try:
         baseline, examples = load_inputs([], usable, read, setup)
         trained = fit_state(baseline, examples, StateOptions(epochs=options.epochs), seed, progress)
-    return replace(result, states=states, trained=trained)
+    except InputError as refusal:
+        progress(1.0)
+        return replace(result, why_not_trained=str(refusal))
+    return replace(result, trained=trained)
