@@ -91,9 +91,10 @@ def rise_past(allowed_db: float, gains_db: Floats) -> Floats:
 
 def _sustained_share_db(windows: Floats) -> Floats:
     """The power that lasts through most of each window, over its mean power. A knock's does not."""
-    parts = windows.reshape(len(windows), _PARTS, -1).var(axis=2, dtype=np.float64)
-    lasting = np.sort(parts, axis=1)[:, _PARTS // 2 - 1]
-    share = (lasting + 1e-30) / (windows.var(axis=1, dtype=np.float64) + 1e-30)
+    parts = windows.reshape(len(windows), _PARTS, -1).astype(np.float64)
+    parts -= parts.mean(axis=(1, 2), keepdims=True)
+    powers = np.sort(np.einsum("ijk,ijk->ij", parts, parts), axis=1) + 1e-30
+    share = _PARTS * powers[:, _PARTS // 2 - 1] / powers.sum(axis=1)
     share_db: Floats = 10 * np.log10(share).astype(np.float32)
     return share_db
 
