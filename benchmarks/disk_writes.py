@@ -1,6 +1,6 @@
 """Bytes written to disk in a day, for three channels at the default settings.
 
-The kernel counts them, in whole blocks. The day passes in seconds, so two things that take real
+The kernel counts them, in whole blocks. The hours pass in seconds, so two things that take real
 time are forced: the kernel's write-back, and the wait before a delivery counts.
 """
 
@@ -19,6 +19,9 @@ from benchmarks.publishing import default_config, healthy_second
 from trainer.demo.broker import free_port, local_broker
 
 LIMIT_MB = 200
+_WRITE_BACK_S = 30
+_CLOCK_TICK_S = 0.011
+"""Between commits, so that each one changes the file's time, as it does in real time."""
 
 
 def _mb_per_day(folder: Path, port: int, hours: float, more: str = "") -> float:
@@ -27,12 +30,12 @@ def _mb_per_day(folder: Path, port: int, hours: float, more: str = "") -> float:
     publisher, rng = Publisher(config), np.random.default_rng(0)
     publisher.start()
     before = psutil.Process().io_counters().write_bytes
-    for _ in range(round(hours * 3600)):
+    for second in range(round(hours * 3600)):
         if publisher.submit(healthy_second(rng)):
-            for path in config.device.data_dir.glob("counters.*"):
-                with path.open("rb") as file:
-                    os.fdatasync(file)
-            time.sleep(0.003)
+            time.sleep(_CLOCK_TICK_S)
+        if second % _WRITE_BACK_S == 0:
+            with (config.device.data_dir / "counters.a").open("rb") as file:
+                os.fsync(file)
     written: int = psutil.Process().io_counters().write_bytes - before
     publisher.stop()
     if not written:
@@ -41,7 +44,7 @@ def _mb_per_day(folder: Path, port: int, hours: float, more: str = "") -> float:
 
 
 @click.command(help=__doc__)
-@click.option("--hours", default=24.0, show_default=True, help="Of signal, for each case.")
+@click.option("--hours", default=6.0, show_default=True, help="Of signal, for each case.")
 def main(hours: float) -> None:
     outbox.SETTLE_S = 0.0
     with tempfile.TemporaryDirectory(dir=".") as name:
@@ -51,7 +54,7 @@ def main(hours: float) -> None:
                 "broker up": _mb_per_day(folder / "up", port, hours),
                 "broker down": _mb_per_day(folder / "down", free_port(), hours),
                 "broker down, store full": _mb_per_day(
-                    folder / "full", free_port(), hours, "[store]\nmax_mb = 2"
+                    folder / "full", free_port(), hours, "[store]\nmax_mb = 1"
                 ),
             }
     for case, megabytes in cases.items():

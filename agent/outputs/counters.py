@@ -41,6 +41,8 @@ class Counters(msgspec.Struct, frozen=True, kw_only=True):
     """Rises with every change, so that two copies can be told apart."""
     channels: dict[str, ChannelCounter] = {}
     last_id: int = 0
+    latest_id: int = 0
+    """The first of the readings that were made last."""
     connections: int = 0
     dropped: Tally = Tally()
     stored: Tally = Tally()
@@ -70,8 +72,8 @@ def new_epoch() -> int:
 class Ledger:
     """Two files, each one line of JSON and its checksum.
 
-    They are overwritten in place and in turn: a full disk needs to find no new block, and a power
-    cut tears at most one of them.
+    They are overwritten in place and one after the other: a full disk needs to find no new block,
+    and a power cut tears at most one of them.
     """
 
     def __init__(self, data_dir: Path) -> None:
@@ -87,10 +89,9 @@ class Ledger:
         return max(copies, key=lambda copy: copy.revision, default=None)
 
     def write(self, counters: Counters, *, sync: bool) -> None:
-        """With `sync`, both copies are on the medium afterwards. Raises OSError."""
+        """With `sync` both copies reach the medium, else one in due course. Raises OSError."""
         text = msgspec.json.encode(counters)
         record = b"%s\n%d\n" % (text, zlib.crc32(text))
-        self._paths.reverse()
         for path in self._paths if sync else self._paths[:1]:
             with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o644), "r+b") as file:
                 is_short = os.fstat(file.fileno()).st_size < _RESERVED_BYTES

@@ -56,7 +56,6 @@ class Logbook:
         self._store: Store | None = None
         self._held = HeldEntries()
         self._delivered: set[int] = set()
-        self._latest: list[Reading] = []
         self._notices: list[Event] = []
         self._retry_at = 0.0
         self._epoch_is_saved = True
@@ -184,8 +183,10 @@ class Logbook:
         self.counters = replace(
             counters, channels=channels, last_id=counters.last_id + len(entries)
         )
+        if numbered:
+            latest_id = entries[len(numbered) - len({each.channel for each in numbered})].id
+            self.counters = replace(self.counters, latest_id=latest_id)
         self._held.add(entries)
-        self._latest = list({each.channel: each for each in numbered}.values()) or self._latest
         return entries
 
     def _save(self) -> bool:
@@ -204,13 +205,11 @@ class Logbook:
         before = replace(self.counters, held=Tally(), exact=False)
         try:
             self._store = self._store or Store(self._path, self._max_bytes)
-            self.counters = self._store.commit(
-                before, self._held.entries, self._delivered, self._latest
-            )
+            self.counters = self._store.commit(before, self._held.entries, self._delivered)
         except (sqlite3.Error, InputError) as error:
             self._fail(error)
             return False
-        self._held, self._delivered, self._latest = HeldEntries(), set(), []
+        self._held, self._delivered = HeldEntries(), set()
         if self.problem:
             self.problem = None
             self._tell("ok", f"{self._path} can be written again.", "None needed.")

@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,7 +29,8 @@ _COMMITS_PER_TIDYING = 256
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE counters (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE latest (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE outbox (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, json TEXT NOT NULL);
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, sent INTEGER NOT NULL DEFAULT 0,
@@ -99,6 +100,11 @@ def store_version(db: sqlite3.Connection, path: Path) -> int:
     return version
 
 
+def stored_counters(db: sqlite3.Connection) -> Counters | None:
+    row = db.execute("SELECT json FROM counters").fetchone()
+    return msgspec.json.decode(row[0], type=Counters) if row else None
+
+
 def set_aside(path: Path) -> Path:
     """Keep the newest damaged file for inspection; only one, so that the disk cannot fill."""
     aside = path.with_name(f"{path.name}.corrupt")
@@ -126,8 +132,7 @@ class Store:
         self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
         try:
             self._prepare(path)
-            row = self._db.execute("SELECT json FROM state WHERE key = 'counters'").fetchone()
-            self.counters = msgspec.json.decode(row[0], type=Counters) if row else None
+            self.counters = stored_counters(self._db)
             self._unsent = {
                 table: self._number(f"SELECT count(*) FROM {rows}")
                 for table, rows in _UNSENT.items()
@@ -145,7 +150,6 @@ class Store:
         counters: Counters,
         added: Collection[Entry],
         delivered: Collection[int],
-        latest: Sequence[Reading],
     ) -> Counters:
         """Returns `counters` with what is now stored, and what was dropped to make room."""
         unsent = dict(self._unsent)
@@ -153,11 +157,10 @@ class Store:
             for entry in added:
                 self._insert(entry)
                 unsent[entry.table] += 1
+            self._keep_latest(counters.latest_id, delivered)
             ids = [(each,) for each in sorted(delivered)]
             for table, statement in _MARK_DELIVERED.items():
                 unsent[table] -= self._db.executemany(statement, ids).rowcount
-            if latest:
-                self._set("latest", latest)
             dropped = self._make_room()
             unsent["outbox"] -= dropped.readings
             unsent["events"] -= dropped.events
@@ -166,7 +169,8 @@ class Store:
                 dropped=counters.dropped + dropped,
                 stored=Tally(unsent["outbox"], unsent["events"]),
             )
-            self._set("counters", counters)
+            text = msgspec.json.encode(counters).decode()
+            self._db.execute("INSERT OR REPLACE INTO counters VALUES (1, ?)", (text,))
         self._unsent = unsent
         with suppress(sqlite3.Error):
             if self._number("PRAGMA page_count") * _PAGE_BYTES > 1.1 * self._max_bytes:
@@ -219,10 +223,12 @@ class Store:
                 ),
             )
 
-    def _set(self, key: str, value: object) -> None:
-        self._db.execute(
-            "INSERT INTO state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET json = excluded.json",
-            (key, msgspec.json.encode(value).decode()),
+    def _keep_latest(self, latest_id: int, delivered: Collection[int]) -> None:
+        """Copied only as they leave the outbox, which is rare: by then there are newer ones."""
+        self._db.execute("DELETE FROM latest WHERE id < ?", (latest_id,))
+        self._db.executemany(
+            "INSERT OR REPLACE INTO latest SELECT id, json FROM outbox WHERE id = ?",
+            [(each,) for each in delivered if each >= latest_id],
         )
 
     def _make_room(self) -> Tally:

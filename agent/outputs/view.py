@@ -8,8 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from agent.outputs.counters import Counters
-from agent.outputs.store import STORE_NAME, store_version
+from agent.outputs.store import STORE_NAME, store_version, stored_counters
 from agent.readings import Event, Level, Reading
 from firmware_bridge.errors import InputError
 
@@ -24,17 +23,21 @@ class TrendPoint(msgspec.Struct, frozen=True):
 
 def latest_readings(data_dir: Path) -> list[Reading]:
     with _opened(data_dir) as db:
-        text = _state(db, "latest")
-        return msgspec.json.decode(text, type=list[Reading]) if text else []
+        if not (db and (counters := stored_counters(db))):
+            return []
+        rows = db.execute(
+            "SELECT id, json FROM latest UNION SELECT id, json FROM outbox WHERE id >= ?"
+            " ORDER BY id",
+            (counters.latest_id,),
+        )
+        return [msgspec.json.decode(text, type=Reading) for _, text in rows]
 
 
 def backlog_size(data_dir: Path) -> int:
     """Undelivered readings and events. While the agent runs, this includes its last few."""
     with _opened(data_dir) as db:
-        if not (text := _state(db, "counters")):
-            return 0
-        stored = msgspec.json.decode(text, type=Counters).stored
-        return stored.readings + stored.events
+        counters = stored_counters(db) if db else None
+        return counters.stored.readings + counters.stored.events if counters else 0
 
 
 def recent_events(data_dir: Path, limit: int = 50) -> list[Event]:
@@ -68,11 +71,6 @@ def health_trend(data_dir: Path, channel: str, points: int = 48) -> list[TrendPo
         ]
 
 
-def _state(db: sqlite3.Connection | None, key: str) -> str | None:
-    row = db.execute("SELECT json FROM state WHERE key = ?", (key,)).fetchone() if db else None
-    return row[0] if row else None
-
-
 @contextmanager
 def _opened(data_dir: Path) -> Iterator[sqlite3.Connection | None]:
     """None where nothing has been stored yet."""
@@ -84,6 +82,7 @@ def _opened(data_dir: Path) -> Iterator[sqlite3.Connection | None]:
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as db:
+            db.execute("BEGIN")  # One snapshot for all queries.
             yield db if store_version(db, path) else None
     except (sqlite3.Error, msgspec.DecodeError) as cause:
         raise InputError(

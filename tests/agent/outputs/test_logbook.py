@@ -229,4 +229,8 @@ def test_the_view_shows_the_store_beside_the_agent_and_after_it(folder):
         assert health_trend(folder, "nde") == []
         assert backlog_size(folder) == 2 * is_running
         logbook.close()
+    logbook = Logbook(folder, 10 * MB)
+    record(logbook)
+    assert [reading.seq for reading in latest_readings(folder)] == [101]
+    logbook.close()
     assert {path.name for path in folder.glob("store*")} == {"store.sqlite"}
