@@ -10,17 +10,19 @@ from numpy.typing import NDArray
 
 from agent.bearings import FaultOrders
 from agent.dsp.envelope import Envelope
+from agent.dsp.features import FEATURE_NAMES
 from agent.measurements import WINDOW, Measurement
 from agent.signals import Signals
 from firmware_bridge.source import Floats
 
-InputKind: TypeAlias = Literal["time", "spectrum", "fault_orders", "shaft_orders"]
-"""The last two are the envelope input, with and without a known bearing."""
+InputKind: TypeAlias = Literal["time", "spectrum", "bands", "fault_orders", "shaft_orders"]
+"""The last two are the envelope input, with and without a known bearing. `bands` stands in for it
+where the speed is unknown or a measurement too short."""
 
 ENVELOPE_KINDS = ("fault_orders", "shaft_orders")
 PAPER_WIDTH = WINDOW // 2
 BANDS = 16
-"""The envelope input ends in this many band levels, which tell what lines cannot: loudness."""
+"""The last three inputs end in this many band levels, which tell what lines cannot: loudness."""
 COMBS = ("shaft", "cage", "outer_race", "inner_race", "rolling_element")
 VIEWS = 2
 """The plain bands show a fault soonest, and the whitened ones tell it from beating tones."""
@@ -35,6 +37,7 @@ _CELL = 0.005
 """The step of the logarithmic axis from which combs are read."""
 _SPEED_ERRORS = np.arange(-7, 8)
 """In cells: nameplate speeds are up to 3% off, and rolling elements slip."""
+_PEAKEDNESS = [FEATURE_NAMES.index(name) for name in ("kurtosis", "crest")]
 _SILENCE_G2 = 1e-16
 
 
@@ -57,6 +60,9 @@ def input_rows(signals: Signals, kind: InputKind, orders: Sequence[FaultOrders |
     levels: Floats = 0.5 * np.log(power + _SILENCE_G2)
     if kind == "spectrum":
         return levels
+    if kind == "bands":
+        peakedness = signals.features[:, :, _PEAKEDNESS].mean(axis=1)
+        return np.concatenate([2 * _log(peakedness), levels], axis=1)
     assert signals.measurement.rpm
     lines = envelope_lines(signals.envelope, signals.measurement.rpm, kind, orders)
     return np.concatenate([lines, levels], axis=1)

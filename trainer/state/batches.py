@@ -24,6 +24,7 @@ _STRANGER_WEIGHT = 0.75
 _GAIN_SPREAD = 0.2
 _LEVEL_SPREAD = 0.35
 """Both in nepers, of 8.7 dB."""
+_RIPPLE_LINES = 16
 
 
 class Batches:
@@ -62,11 +63,21 @@ class Batches:
         if self._kind == "fault_orders":
             self._vary_shown_faults(batch, picks)
             self._vary_unshown_faults(batch, picks)
-        if self._kind != "time":
-            levels = batch if self._kind == "spectrum" else batch[:, -BANDS:]
-            levels += self._rng.normal(0, _GAIN_SPREAD, (count, 1))
-            levels += _LEVEL_SPREAD * self._rng.standard_normal(levels.shape, np.float32)
+        if self._kind == "spectrum":
+            self._vary_ripple(batch)
+            batch += self._rng.normal(0, _GAIN_SPREAD, (count, 1)).astype(np.float32)
+        elif self._kind != "time":
+            batch[:, -BANDS:] += self._rng.normal(0, _GAIN_SPREAD, (count, 1))
+            batch[:, -BANDS:] += self._rng.normal(0, _LEVEL_SPREAD, (count, BANDS))
         return batch, self._labels[picks]
+
+    def _vary_ripple(self, batch: Floats) -> None:
+        """From line to line a spectrum is mostly chance, which the encoder would learn by heart."""
+        chosen, donors = self._trade(np.ones(len(batch), bool), 0.8, self._all)
+        shape = (len(chosen), batch.shape[1] // _RIPPLE_LINES, _RIPPLE_LINES)
+        own, ripple = batch[chosen].reshape(shape), donors.reshape(shape)
+        ripple += (own - ripple).mean(axis=2, keepdims=True)
+        batch[chosen] = ripple.reshape(donors.shape)
 
     def _vary_shown_faults(self, batch: Floats, picks: NDArray[np.intp]) -> None:
         """Where a fault's comb stands clear, nothing else in the row should decide."""

@@ -39,7 +39,7 @@ class Gathered:
 def choose_input(
     wish: StateInput, baseline: Baseline, labelled: Sequence[LabelledRecording]
 ) -> InputKind:
-    if wish == "time" or wish == "spectrum":
+    if wish != "auto" and wish != "envelope":
         return wish
     has_orders = any(channel.orders for channel in baseline.scope.channels)
     turns = {"the baseline": _turns(baseline.measurements)}
@@ -49,12 +49,12 @@ def choose_input(
     has_faults = any(each.label != NORMAL for each in labelled)
     slowest = min(sorted(turns), key=turns.__getitem__)
     if wish == "auto" and (turns[slowest] < _AUTO_TURNS or not (has_orders or has_faults)):
-        return "spectrum"
+        return "bands"
     if turns[slowest] < MIN_TURNS:
         raise InputError(
             f"the envelope input needs a known, steady speed and {MIN_TURNS:g} shaft turns in a"
             f" measurement, which most of {slowest} lacks. Pass --rpm or a longer --seconds, or"
-            " choose the spectrum input."
+            " choose another input."
         )
     return "fault_orders" if has_orders else "shaft_orders"
 
