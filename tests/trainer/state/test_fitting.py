@@ -103,10 +103,10 @@ def test_without_speed_or_bearing_the_states_are_normal_and_damaged():
 
 
 def test_one_encoder_serves_channels_with_and_without_a_bearing():
-    fit = fit_state(baseline_of(run(12, channels=2), ORDERS, None), options=QUICK)
-    assert states(fit.section, run(3, 1, channels=2), ORDERS, None) == [{"normal"}] * 2
+    fit = fit_state(baseline_of(run(12, channels=2), None, ORDERS), options=QUICK)
+    assert states(fit.section, run(3, 1, channels=2), None, ORDERS) == [{"normal"}] * 2
     broken = run(3, 2, channels=2, fault="outer_race", damage=1)
-    assert states(fit.section, broken, ORDERS, None) == [{"outer_race"}, {"damaged"}]
+    assert states(fit.section, broken, None, ORDERS) == [{"damaged"}, {"outer_race"}]
 
 
 def test_the_users_own_states_are_learnt_and_any_other_fault_is_unknown():
@@ -174,7 +174,7 @@ def test_the_auto_encoder_keeps_what_varies_in_a_narrow_code():
     causes = rng.normal(size=(500, 2))
     rows = (causes @ rng.normal(size=(2, 40)) + rng.normal(size=(500, 40))).astype(np.float32)
     codes = rows
-    for layer in pretrain(rows, replace(RECIPES["compact"], sizes=(20, 10, 2)), rng):
+    for layer in pretrain(rows, replace(RECIPES["compact"], sizes=(24, 12, 4)), rng):
         codes = layer(codes)
     _, unexplained, *_ = np.linalg.lstsq(np.c_[codes, np.ones(500)], causes, rcond=None)
-    assert (unexplained / 500 < 0.3).all()
+    assert (unexplained / 500 < 0.15).all()
