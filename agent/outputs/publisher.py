@@ -87,10 +87,10 @@ class Publisher:
                 in_use = [reading.channel for reading in outcome.readings]
                 readings += outcome.readings
                 readings += self._withdrawn("the channel is no longer in use", but=in_use)
-            published = self._publish(readings, outcome.events, seconds)
-            if event := self._captures.push(outcome):
-                self._publish((), [event])
-            return published
+            # First, so that no crash leaves a stored rise without its waveform.
+            capture = self._captures.push(outcome)
+            events = (*outcome.events, capture) if capture else outcome.events
+            return self._publish(readings, events, seconds)
 
     def emit(self, event: Event) -> None:
         self._publish((), [event])
