@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 from numpy.typing import NDArray
 
 from trainer.health.swarm import PAPER_DESIGNS
@@ -83,11 +83,13 @@ def literal_beside_ours(study: HealthStudy) -> Chart:
         for (whole, near), recipe in zip(panels.T, (WHOLE_LIFE, PAST_ONLY), strict=False):
             outputs = study.curve(recipe, *PAPERS_METHOD).values
             _plot(whole, study, outputs, f"The paper's recipe, {recipe}")
+            whole.yaxis.set_major_locator(MultipleLocator(0.25))
             whole.set_ylim(min(outputs.min(), 0) - 0.03, max(outputs.max(), 1) + 0.05)
             _plot(near, study, outputs, "The same, magnified")
         ours, rms = panels[:, 2]
         _plot(ours, study, study.health, "Our health index")
         health_axis(ours, study.fit.warning_below, study.fit.alarm_below)
+        ours.yaxis.set_major_locator(MultipleLocator(0.25))
         _plot(rms, study, study.curve(SINGLE, "rms_g").values, "Level, g RMS")
         for axes in panels[1]:
             axes.set_xlabel(study.run.unit)

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from agent.measurements import WINDOW
 from trainer.health.windows import evenly
 from trainer.reports.charts import INK, Chart, chart, colours, log_axis
 from trainer.study.clusters import Clustering
@@ -12,6 +11,7 @@ from trainer.study.encoders import METHODS
 from trainer.study.states import Score, StateStudy, Test
 
 _DOTS = 1500
+_BANDS = 64
 
 
 def cluster_map(clustering: Clustering) -> Chart | None:
@@ -19,17 +19,16 @@ def cluster_map(clustering: Clustering) -> Chart | None:
     if mapped is None:
         return None
 
-    def draw(figure: Figure) -> dict[str, str]:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         shown = mapped.draw(axes, legend)
         for number, name in enumerate(legend, start=1):
             if name in shown:
-                box = {"boxstyle": "circle", "facecolor": "white", "edgecolor": legend[name]}
-                x, y = np.median(mapped.points[mapped.labels == name], axis=0)
-                axes.text(x, y, str(number), ha="center", va="center", size=7, bbox=box)
-        return shown
+                own = mapped.points[mapped.labels == name]
+                x, y = own[own.sum(axis=1).argmax()]
+                axes.text(x, y, f"\N{NBSP}{number}", color=legend[name], weight="bold", va="bottom")
 
-    return chart("t-SNE map of the measurements, by cluster", draw, 4.2, page_share=0.45)
+    return chart("t-SNE map of the measurements, by cluster", draw, 4.7, page_share=0.45)
 
 
 def cluster_levels(clustering: Clustering) -> Chart:
@@ -41,8 +40,9 @@ def cluster_levels(clustering: Clustering) -> Chart:
         for number, cluster in enumerate(clustering.clusters):
             own, colour = dots[clustering.members[dots] == number], legend[cluster.name]
             levels.plot(corpus.files[own] + 1, corpus.rms_g[own], ".", color=colour, markersize=4)
-            lines_hz = np.arange(1, len(cluster.spectrum_g) + 1) * corpus.rate_hz / WINDOW
-            spectra.plot(lines_hz, cluster.spectrum_g, color=colour, linewidth=0.6)
+            bands_g = cluster.spectrum_g.reshape(_BANDS, -1).mean(axis=1)
+            bands_hz = (np.arange(_BANDS) + 0.5) * corpus.rate_hz / 2 / _BANDS
+            spectra.plot(bands_hz, bands_g, color=colour, linewidth=1)
         levels.set(title="Level, g RMS", xlabel="file", xlim=(0, len(corpus.paths) + 1))
         levels.locator_params(axis="x", integer=True)
         spectra.set(title="Median spectrum, g", xlabel="Hz")

@@ -28,6 +28,12 @@ def conclusions(study: Study) -> list[str]:
     for health in study.healths:
         lead = f"Channel {health.channel}: " if len(study.healths) > 1 else ""
         sentences += [lead + sentence for sentence in _of_health(health)]
+    if study.healths:
+        run = study.healths[0].run
+        sentences.append(
+            f"False warnings are counted only up to {run.unit} {run.healthy_until}. A later one may"
+            " be chance, drift or run-in rather than damage, so the earliest need not be the best."
+        )
     return sentences
 
 
@@ -77,30 +83,27 @@ def _of_states(study: StateStudy, trained: StateFit | None) -> Iterator[str]:
 
 def _of_health(study: HealthStudy) -> Iterator[str]:
     def told(warnings: Warnings) -> str:
+        if share := warnings.false_share:
+            return f"is falsely raised in {max(share, 0.01):.0%} of the healthy stretch held out"
         first = warnings.first
-        text = f"warns at {study.run.unit} {first.number}" if first else "never warns"
-        if warnings.false_share:
-            return f"{text}, and is falsely raised in {warnings.false_share:.0%} of healthy time"
-        return f"{text}, with no false warning"
+        return f"first warns at {study.run.unit} {first.number}" if first else "never warns"
 
     if study.has_envelope:
         yield f"Our monitor, on health and envelope evidence, {told(study.by_monitor)}."
     yield f"Our health index alone {told(study.by_health)}."
     literal = study.curve(WHOLE_LIFE, *PAPERS_METHOD)
     yield (
-        f"The paper's recipe, which sees the future, stays between {literal.values.min():.3f} and"
-        f" {literal.values.max():.3f}; at the tight limit it {told(literal.warnings['tight'])}."
+        f"The paper's index, which sees the future, stays between {literal.values.min():.3f} and"
+        f" {literal.values.max():.3f}. At three sigmas it {told(literal.warnings['tight'])}."
     )
-    for limit in LIMITS:
+    for limit, words in zip(LIMITS, ("at three sigmas", "above harmless change"), strict=True):
         best = study.earliest(limit, SINGLE, PAST_ONLY, REPAIRED)
         if not best:
-            yield f"At the {limit} limit, no index of the past warns without a false warning."
+            yield f"With a limit {words}, every index warns either falsely or never."
             continue
-        ties = f" and {len(best) - 1} more" if best[1:] else ""
-        yield (
-            f"Earliest at the {limit} limit, from the past only: {title(best[0])}{ties}, which"
-            f" {told(best[0].warnings[limit]).replace('warns', 'warn' if ties else 'warns')}."
-        )
+        ties = f", as do {len(best) - 1} other(s)" if best[1:] else ""
+        found = told(best[0].warnings[limit])
+        yield f"Earliest with a limit {words}: {title(best[0])} {found}{ties}."
 
 
 def title(curve: Curve) -> str:

@@ -115,7 +115,7 @@ class Learner:
         sizes = (self._rows.shape[2], *recipe.sizes)
         layers = random_layers(sizes, recipe.hidden, recipe.code, self.rng)
         layers += random_layers((sizes[-1], len(answers)), "linear", "linear", self.rng)
-        steps = 2 * recipe.steps
+        steps = recipe.tuning_steps
         drawn = (self._draw(recipe.batch_rows) for _ in range(steps))
         batches = ((rows, answers[labels]) for rows, labels in drawn)
         return fit(layers, batches, cross_entropy, Adam(recipe.tuning_rate, 0.1, steps))

@@ -69,7 +69,7 @@ def study(
         )
     files = [*rows, *(LabelRow(path, "") for path in others)]
     rng, recipe = np.random.default_rng(seed), RECIPES[options.preset]
-    recipe = replace(recipe, epochs=options.epochs or recipe.epochs)
+    recipe = recipe.with_epochs(options.epochs) if options.epochs else recipe
     corpus = read_corpus(files, read, setup, rng, steps("Reading the recordings"))
     if not rows:
         clustering = study_clusters(corpus, recipe, seed, steps("Mapping and clustering"))

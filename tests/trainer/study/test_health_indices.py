@@ -50,7 +50,7 @@ def test_every_index_is_compared_over_the_run_and_ours_warns_when_damage_starts(
 
     write_study_report(result, None, tmp_path / "study.html")
     page = Page(tmp_path / "study.html")
-    assert "Our health index alone warns at measurement 97, with no false warning." in page.text
+    assert "Our health index alone first warns at measurement 97." in page.text
     assert "first raised in later.flac, 8.0 s in: outer race" in page.text
     assert "Isomap, HMM" in page.charts["Each reduction with each model, past only"]
     assert {"The paper's health index beside ours", "Convergence of the swarm"} < set(page.charts)

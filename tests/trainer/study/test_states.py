@@ -17,7 +17,7 @@ from trainer.study.states import study_states
 from trainer.study.whole import StudyOptions, study
 
 SETUP = Setup(every_channel=ChannelSetup(orders=ORDERS), rpm=2970, seconds=0.5)
-RECIPE = replace(RECIPES["compact"], epochs=2)
+RECIPE = replace(RECIPES["compact"], epochs=2, tuning_steps=128)
 
 
 def rows_of(shelf, labels):
