@@ -51,9 +51,9 @@ class References:
         self._absent = np.where(counts, 0, np.inf).astype(np.float32)
         self._shares = (belongs / np.maximum(counts, 1)).astype(np.float32)
         between = self._shares.transpose(0, 2, 1) @ self._mean_distances(codes)
-        present = np.count_nonzero(counts, axis=2)[:, 0]
-        apart = between.sum(axis=(1, 2)) - between.trace(axis1=1, axis2=2)
-        self._gap = np.maximum(apart / (present * (present - 1)), 1e-9)[:, None, None]
+        present = np.count_nonzero(counts, axis=2)
+        apart = between.sum() - between.trace(axis1=1, axis2=2).sum()
+        self._gap = max(float(apart / (present * (present - 1)).sum()), 1e-9)
 
     def distances(self, codes: Floats) -> Floats:
         """(channels, rows, code) to (channels, rows, states).

@@ -5,6 +5,7 @@ differs between those bearings and not between their faults: loudness, resonance
 the drawn rows trade those parts with each other, and keep what physics ties to the fault.
 """
 
+from itertools import permutations
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from agent.models.state_inputs import BANDS, InputKind
 from firmware_bridge.source import Floats
-from trainer.state.combs import OTHER_COMBS, combs_of, fault_heights, shown_faults
+from trainer.state.combs import OTHER_COMBS, combs_of, fault_heights, faults_of_state, shown_faults
 from trainer.state.encoder import STRANGER
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -23,7 +24,8 @@ _STRANGER_WEIGHT = 0.75
 """Of all strangers, against one state."""
 _GAIN_SPREAD = 0.2
 _LEVEL_SPREAD = 0.35
-"""Both in nepers, of 8.7 dB."""
+_QUIETEST = 3.5
+"""All in nepers, of 8.7 dB."""
 _RIPPLE_LINES = 16
 
 
@@ -51,7 +53,11 @@ class Batches:
             weights[own] /= weights[own].sum()
         weights[labels == STRANGER] *= _STRANGER_WEIGHT
         faulty = labels != 0
-        self._shows = faulty & (shown_faults(rows) >= 0 if kind == "fault_orders" else False)
+        self._shows = self._named_by_comb = np.zeros(len(rows), bool)
+        if kind == "fault_orders":
+            self._shows = faulty & (shown_faults(rows) >= 0)
+            stages = _stages_of_one_fault(rows[recorded], labels[recorded])
+            self._named_by_comb = self._shows & ~np.isin(labels, stages)
         self._all = np.cumsum(weights)
         self._faulty = np.cumsum(weights * faulty)
         self._recorded_faulty = np.cumsum(weights * (faulty & recorded))
@@ -65,11 +71,18 @@ class Batches:
             self._vary_unshown_faults(batch, picks)
         if self._kind == "spectrum":
             self._vary_ripple(batch)
-            batch += self._rng.normal(0, _GAIN_SPREAD, (count, 1)).astype(np.float32)
+            self._vary_gain(batch, picks)
         elif self._kind != "time":
-            batch[:, -BANDS:] += self._rng.normal(0, _GAIN_SPREAD, (count, 1))
             batch[:, -BANDS:] += self._rng.normal(0, _LEVEL_SPREAD, (count, BANDS))
+            self._vary_gain(batch[:, -BANDS:], picks)
         return batch, self._labels[picks]
+
+    def _vary_gain(self, levels: Floats, picks: NDArray[np.intp]) -> None:
+        """A slower or idling machine is far quieter, with a sound bearing or a clear fault."""
+        gains = self._rng.normal(0, _GAIN_SPREAD, len(picks))
+        chosen = self._some(self._named_by_comb[picks] | (self._labels[picks] == 0), 0.1)
+        gains[chosen] -= self._rng.uniform(0, _QUIETEST, len(chosen))
+        levels += gains[:, None].astype(np.float32)
 
     def _vary_ripple(self, batch: Floats) -> None:
         """From line to line a spectrum is mostly chance, which the encoder would learn by heart."""
@@ -82,7 +95,7 @@ class Batches:
     def _vary_shown_faults(self, batch: Floats, picks: NDArray[np.intp]) -> None:
         """Where a fault's comb stands clear, nothing else in the row should decide."""
         shows, combs, rng = self._shows[picks], combs_of(batch), self._rng
-        chosen, donors = self._trade(shows, 0.8, self._faulty)
+        chosen, donors = self._trade(self._named_by_comb[picks], 0.8, self._faulty)
         batch[chosen, -BANDS:] = donors[:, -BANDS:]
         chosen, donors = self._trade(shows, 0.5, self._recorded_faulty)
         combs[chosen, OTHER_COMBS] = combs_of(donors)[:, OTHER_COMBS]
@@ -124,3 +137,9 @@ class Batches:
         """A pool is the running total of the rows' weights."""
         places: NDArray[np.float64] = self._rng.random(count) * pool[-1]
         return pool.searchsorted(places, side="right")
+
+
+def _stages_of_one_fault(rows: Floats, labels: NDArray[np.intp]) -> list[int]:
+    """States that show the same comb as another, so that loudness has to tell them apart."""
+    shown = {label: faults_of_state(rows[labels == label]) for label in set(labels.tolist()) - {0}}
+    return [one for one, other in permutations(shown, 2) if shown[one] & shown[other]]

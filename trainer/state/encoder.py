@@ -98,9 +98,8 @@ def fine_tune(
 ) -> list[Layer]:
     """Pull each label's codes to an axis of its own; the code needs one more axis than labels.
 
-    `draw` gives a number of rows with their labels.
     Least squares then puts a doubtful input between the axes, by how likely each label is, and
-    distances mean the same in every fold of the validation.
+    distances mean the same in every fold of the validation. `draw` gives rows with their labels.
     """
     last = encoder[-1]
     anchors = np.eye(len(last.bias), dtype=np.float32)

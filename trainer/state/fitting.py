@@ -34,6 +34,7 @@ from trainer.state.validation import (
 from trainer.tflite_export import export_int8
 
 MAX_STATES = 32
+_VARIED_ROWS = 1024
 _DEFAULTS = StateOptions()
 _NOTHING_HELD_OUT = Fold(frozenset(), frozenset())
 
@@ -182,12 +183,12 @@ def _fit_without(
 
     first_share = 0.5 if tune else 1.0
     layers = pretrain(examples.rows, recipe, rng, lambda share: progress(share * first_share))
+    is_recorded = np.flatnonzero(trains) < len(recorded.rows)
+    draw = Batches(examples.rows, examples.label_numbers(states), is_recorded, kind, rng)
     if tune:
-        is_recorded = np.flatnonzero(trains) < len(recorded.rows)
-        labels = examples.label_numbers(states)
-        draw = Batches(examples.rows, labels, is_recorded, kind, rng)
         layers = fine_tune(layers, draw, recipe, rng, lambda share: progress(0.5 + share / 2))
-    stored = export_int8(layers, examples.rows)
+    # Beyond its calibration int8 clips, so that takes in the varied rows too.
+    stored = export_int8(layers, np.concatenate([examples.rows, draw(_VARIED_ROWS)[0]]))
     encode = load_network(stored)
     references = choose_references(encode, examples, states, len(gathered.offsets))
 

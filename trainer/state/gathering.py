@@ -24,6 +24,8 @@ _MEASUREMENTS = 300
 _SAMPLES = 8_000_000
 """Fewer measurements are read where they would hold more samples than this."""
 _FEWEST_MEASUREMENTS = 16
+_FELT_SHARE = 0.25
+"""Of a state's distance from normal on the channel that feels it most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +95,32 @@ def gather(parts: Sequence[Part], reader: Reader, progress: Progress) -> Gathere
         replace(each, rows=(each.rows - offsets[each.channels]) * scales[each.channels])
         for each in (recorded, Examples.join(variants))
     ]
-    return Gathered(scaled[0], scaled[1], offsets, scales)
+    felt = scaled[0] if reader.kind == "time" else _where_felt(scaled[0], channels)
+    return Gathered(felt, scaled[1], offsets, scales)
+
+
+def _where_felt(recorded: Examples, channels: range) -> Examples:
+    """Leave out a state's examples from channels on which they look healthy.
+
+    A file's label goes to all its channels, but a sensor on another bearing may not feel the
+    fault. Its rows would teach the encoder to give that name to healthy measurements.
+    """
+
+    def mean_and_chance(state: str, channel: int) -> tuple[Floats, float]:
+        own = recorded.exact & (recorded.labels == state) & (recorded.channels == channel)
+        rows = recorded.rows[own]
+        return rows.mean(axis=0), float(rows.var(axis=0).sum()) / max(len(rows) - 1, 1)
+
+    healthy = [mean_and_chance(NORMAL, channel) for channel in channels]
+    keep = np.ones(len(recorded.rows), bool)
+    for state in set(recorded.labels.tolist()) - {NORMAL}:
+        squares = np.zeros(len(channels))
+        for channel, (normal, normal_chance) in enumerate(healthy):
+            mean, chance = mean_and_chance(state, channel)
+            squares[channel] = max(np.square(mean - normal).sum() - chance - normal_chance, 0)
+        felt = squares >= _FELT_SHARE**2 * squares.max()
+        keep &= (recorded.labels != state) | felt[recorded.channels]
+    return recorded[keep]
 
 
 def _turns(measurements: Sequence[Measurement]) -> float:

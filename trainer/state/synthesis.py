@@ -9,7 +9,7 @@ from agent.measurements import Measurement
 from agent.models.state import NORMAL, UNKNOWN
 from firmware_bridge.source import Floats
 from trainer import damage
-from trainer.state.combs import FAULTS, shown_faults
+from trainer.state.combs import FAULTS, faults_of_state, shown_faults
 from trainer.state.examples import Examples, Reader
 
 DAMAGED = "damaged"
@@ -17,7 +17,6 @@ DAMAGED = "damaged"
 _DAMAGE_DB = (-9.0, 18.0)
 _UNNAMED_DAMAGE_DB = (0.0, 18.0)
 _ADOPTED_HEIGHT = 1.5
-_SHOWN_SHARE = 0.25
 
 
 def synthesize(reader: Reader, host: Measurement, group: int, channel: int) -> list[Examples]:
@@ -57,9 +56,9 @@ def adopt(
     labels = synthetic.labels.astype(object)
     labels[labels == DAMAGED] = DAMAGED if DAMAGED in states else UNKNOWN
     if has_combs:
-        shown = {state: shown_faults(recorded.rows[recorded.labels == state]) for state in states}
-        for index, fault in enumerate(FAULTS):
-            showing = [s for s in states[1:] if np.mean(shown[s] == index) >= _SHOWN_SHARE]
+        shown = {s: faults_of_state(recorded.rows[recorded.labels == s]) for s in states[1:]}
+        for fault in FAULTS:
+            showing = [state for state, faults in shown.items() if fault in faults]
             homes = [fault] if fault in states else showing or [UNKNOWN]
             labels[synthetic.labels == fault] = homes[0] if len(homes) == 1 else ""
         # Faint ones would overrule what the user's recordings say about faint lines.

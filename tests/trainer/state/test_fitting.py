@@ -128,6 +128,33 @@ def test_the_users_own_states_are_learnt_and_any_other_fault_is_unknown():
     assert shares[-1] == 1
 
 
+def test_a_channel_that_does_not_feel_a_labelled_fault_stays_normal():
+    def with_far_channel(measurements, seed):
+        far = run(len(measurements), seed)
+        return [
+            replace(near, samples_g=np.vstack([near.samples_g, other.samples_g]))
+            for near, other in zip(measurements, far, strict=True)
+        ]
+
+    pitted = with_far_channel(run(20, 1, fault="outer_race", damage=0.6), 2)
+    baseline = baseline_of(with_far_channel(run(20), 3), ORDERS, ORDERS)
+    fit = fit_state(baseline, [LabelledRecording("pitted", None, "a", pitted)], QUICK)
+    healthy = with_far_channel(run(12, 4), 5)
+    assert states(fit.section, healthy, ORDERS, ORDERS) == [{"normal"}] * 2
+    assert states(fit.section, pitted[:3], ORDERS, ORDERS) == [{"pitted"}, {"normal"}]
+
+
+def test_two_stages_of_one_fault_are_told_apart():
+    stages = {"early": 0.4, "late": 0.8}
+    labelled = [
+        LabelledRecording(name, None, name, run(10, 1, fault="outer_race", damage=damage))
+        for name, damage in stages.items()
+    ]
+    fit = fit_state(baseline_of(run(12), ORDERS), labelled, StateOptions(epochs=6))
+    for name, damage in stages.items():
+        assert states(fit.section, run(5, 2, fault="outer_race", damage=damage), ORDERS) == [{name}]
+
+
 @pytest.mark.parametrize(
     ("options", "kind", "widths"),
     [
