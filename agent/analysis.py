@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace as amend
 
 from agent.history import blocks_at, open_history, with_stored
+from agent.memory import keep_working_memory
 from agent.models.bundle import Bundle
 from agent.monitor import Monitor
 from agent.outcome import Outcome
@@ -38,6 +39,7 @@ class Analysis:
         if setup.rpm is None and first.rpm:
             setup = replace(setup, rpm=first.rpm)
         self.monitor = Monitor(replace(setup, device=device or "recording"), bundle)
+        keep_working_memory()
 
     def __iter__(self) -> Iterator[tuple[Path, Outcome]]:
         seq = 0

@@ -22,7 +22,7 @@ def measured_fields(
 ) -> list[dict[str, Any]]:
     """For each channel, the fields of its reading that do not depend on its history."""
     measurement = signals.measurement
-    velocities = velocity_rms_mm_s(measurement.samples_g, measurement.rate_hz, measurement.rpm)
+    velocities = velocity_rms_mm_s(signals.spectrum, measurement.rpm)
     labels = None
     if models.state and any(weighed.health is not None for weighed in evidence):
         labels = models.state.classify(signals, [channel.orders for channel in models.channels])

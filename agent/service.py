@@ -19,6 +19,7 @@ from agent.config import Config
 from agent.data_folder import locked
 from agent.journal import NOTICE
 from agent.listening import relay
+from agent.memory import keep_working_memory
 from agent.notify import Notifier
 from agent.outputs.publisher import Publisher
 from agent.reader import Reader
@@ -47,6 +48,7 @@ def run(config: Config, config_path: Path) -> None:
         stack.callback(publisher.stop)
         next_step = f"Next: {training_commands(config, config_path)[0]}"
         watch = Watch(config, publisher, next_step, time.monotonic())
+        keep_working_memory()
         rpm = (lambda: publisher.speed().rpm) if config.machine.speed_topic else None
         # At boot a port may be busy for a moment, and systemd would not start the agent again.
         reader = Reader(config.source, watch.ring, rpm, waits=notifier.is_supervised)

@@ -6,6 +6,7 @@ import numpy as np
 
 from agent.dsp.envelope import Envelope, envelope_spectra
 from agent.dsp.features import window_features
+from agent.dsp.spectrum import Spectrum, whole_spectrum
 from agent.measurements import WINDOW, Measurement
 from firmware_bridge.source import Floats
 
@@ -36,8 +37,12 @@ class Signals:
         return self._features_and_spectra[1]
 
     @cached_property
+    def spectrum(self) -> Spectrum:
+        return whole_spectrum(self.measurement.samples_g, self.measurement.rate_hz)
+
+    @cached_property
     def envelope(self) -> Envelope:
-        return envelope_spectra(self.measurement.samples_g, self.measurement.rate_hz)
+        return envelope_spectra(self.spectrum)
 
     @cached_property
     def _features_and_spectra(self) -> tuple[Floats, Floats]:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, signal
 
-from agent.dsp.envelope import ENVELOPE_TAPER, SIGNAL_TAPER, Envelope, band_layout
+from agent.dsp.envelope import ENVELOPE_TAPER, Envelope, band_layout
+from agent.dsp.spectrum import SIGNAL_TAPER
 from firmware_bridge.source import Floats
 
 _FILTER_ORDER = 4
@@ -15,7 +16,7 @@ _RMS_PER_MEDIAN = np.log(2) ** -0.5
 
 
 def plain_envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
-    """Stands in for `envelope_spectra`: the same bands, whitening and lines."""
+    """As `envelope_spectra` gives it: the same bands, whitening and lines."""
     layout = band_layout(samples_g.shape[1], rate_hz)
     whitened = (False,) * layout.plain + (True,) * layout.whitened
     floor_lines = round(_FLOOR_HZ / layout.line_hz) | 1

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from agent.dsp.spectrum import whole_spectrum
 from agent.dsp.velocity import velocity_rms_mm_s
 from agent.verdict.stretches import MIN_TURNS, turns_in, why_blind
 from agent.verdict.zones import iso_zone
@@ -140,7 +141,7 @@ def _zone(
     if limits_mm_s is None:
         return None
     measured = (
-        velocity_rms_mm_s(each.samples_g[index : index + 1], each.rate_hz, each.rpm)
+        velocity_rms_mm_s(whole_spectrum(each.samples_g[index, None], each.rate_hz), each.rpm)
         for each in baseline.measurements
     )
     velocities = [float(each[0]) for each in measured if each is not None]

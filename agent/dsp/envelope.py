@@ -13,17 +13,13 @@ import math
 from bisect import bisect
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.dsp.spectrum import Phasors, Spectrum, fast_length, taper
 from firmware_bridge.source import Floats
 
-Phasors: TypeAlias = NDArray[np.complex64]
-
-SIGNAL_TAPER = 0.02
-"""Share of the length faded at each end. Whitening would turn a hard cut into a mighty impact."""
 ENVELOPE_TAPER = 0.05
 _BAND_DOUBLINGS_HZ = (9_000, 18_000, 38_000)
 """At these sample rates the plain bands double in number, which keeps them about 3 kHz wide.
@@ -101,10 +97,10 @@ class BandLayout:
 @lru_cache(maxsize=8)
 def band_layout(count: int, rate_hz: float) -> BandLayout:
     """`count` is at least 64 samples."""
-    samples = _fast_length(count)
+    samples = fast_length(count)
     line_hz = rate_hz / samples
     plain = 2 ** bisect(_BAND_DOUBLINGS_HZ, rate_hz)
-    width = _fast_length(samples // 2 // plain)
+    width = fast_length(samples // 2 // plain)
     return BandLayout(
         samples=samples,
         line_hz=line_hz,
@@ -116,16 +112,11 @@ def band_layout(count: int, rate_hz: float) -> BandLayout:
     )
 
 
-def envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
-    """`samples_g` is (channels, samples). The plain bands come first."""
-    layout = band_layout(samples_g.shape[1], rate_hz)
-    signal = samples_g[:, -layout.samples :]
-    signal = signal - signal.mean(axis=1, keepdims=True)
-    signal *= taper(layout.samples, SIGNAL_TAPER)
-    # With the default norm, numpy 2 computes a forward transform in double precision.
-    spectrum = np.fft.rfft(signal, norm="forward")[:, : layout.top].astype(np.complex64, copy=False)
+def envelope_spectra(whole: Spectrum) -> Envelope:
+    """The plain bands come first."""
+    layout = band_layout(whole.samples, whole.rate_hz)
     low = min(layout.lines, math.ceil(_PHASORS_HZ / layout.line_hz))
-    tones = spectrum[:, None, :low].copy()
+    spectrum = whole.lines_g[:, : layout.top].copy()
     spectrum[:, : layout.lowest] = 0
 
     plain, plain_means = _beats(spectrum, layout.plain, layout.lines)
@@ -144,16 +135,8 @@ def envelope_spectra(samples_g: Floats, rate_hz: float) -> Envelope:
         heights=depths / floors,
         floors=floors,
         powers_g2=np.concatenate([powers_g2, np.zeros_like(whitened_means)], axis=1),
-        phasors=np.concatenate([beats[..., :low], tones], axis=1),
+        phasors=np.concatenate([beats[..., :low], whole.lines_g[:, None, :low]], axis=1),
     )
-
-
-@lru_cache(maxsize=16)
-def taper(count: int, share: float) -> Floats:
-    """Ones, with a raised cosine over `share` of the length at each end."""
-    position = (np.arange(count) + 0.5) / count
-    rise = np.minimum(np.minimum(position, 1 - position) / share, 1)
-    return np.asarray(np.sin(np.pi / 2 * rise) ** 2, np.float32)
 
 
 def _beats(spectrum: Phasors, bands: int, lines: int) -> tuple[Phasors, Floats]:
@@ -192,10 +175,3 @@ def _blocks(lines: int, widest: int) -> tuple[NDArray[np.intp], NDArray[np.intp]
     spans = np.convolve(sizes, np.ones(3))[1:-1].astype(np.float32)
     sizes[0] += 1
     return sizes, np.array(edges[:-1]), spans
-
-
-@lru_cache(maxsize=16)
-def _fast_length(count: int) -> int:
-    """The largest length up to `count` with no prime factor above 7: others take far longer."""
-    smooth = 210 ** count.bit_length()
-    return next(length for length in range(count, 0, -1) if smooth % length == 0)

@@ -21,7 +21,6 @@ SHIFTS = np.exp(np.arange(-MAX_SPEED_ERROR, MAX_SPEED_ERROR + _STEP / 2, _STEP))
 _SMEAR = 0.01
 """Random slip spreads a fault's power over about this share of its frequency, either way."""
 _FEWEST_TO_TRIM = 4
-_MAX_CELLS = int(2 / _STEP * (1 + _SMEAR)) + 3
 
 
 def fault_orders(orders: FaultOrders) -> dict[Fault, float]:
@@ -65,9 +64,9 @@ class Combs:
         self._orders = orders
         self._top_order = float(orders.max())
         self._heights = np.zeros((AVERAGED, bands, *orders.shape), np.float32)
-        self._totals = np.zeros((AVERAGED, bands, _MAX_CELLS + 1), np.float32)
+        self._totals = np.zeros((AVERAGED, bands, 1), np.float32)
         """Running sums of the heights, less the noise."""
-        self._floors = np.zeros((AVERAGED, bands, _MAX_CELLS), np.float32)
+        self._floors = np.zeros((AVERAGED, bands, 0), np.float32)
         self._cells_per_order = np.zeros(AVERAGED)
         self._cells = np.zeros(AVERAGED, np.intp)
         self._pooled = 1
@@ -91,6 +90,9 @@ class Combs:
             powers[:, :-1] += amplitudes[:, offset::pooled] ** 2
         powers[:, :-1] /= pooled
 
+        if (lacking := cells - self._floors.shape[-1]) > 0:
+            widths = ((0, 0), (0, 0), (0, lacking))
+            self._totals, self._floors = np.pad(self._totals, widths), np.pad(self._floors, widths)
         slot = self._added % AVERAGED
         self._added += 1
         nearest = (self._orders * (lines_per_order / pooled) + 0.5 / pooled).astype(np.intp)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.bearings import FaultOrders
-from agent.dsp.envelope import Envelope, envelope_spectra
+from agent.dsp.envelope import Envelope
 from agent.models.bundle import Section
 from agent.readings import Fault
 from agent.signals import Signals
@@ -102,8 +102,7 @@ class Diagnoser:
         if turns_in(measurement) >= MIN_TURNS:
             self._last = self._diagnose(signals.envelope, channel, rpm)
         elif (joined := self._joiner.push(measurement, channel)) and joined.rpm:
-            envelope = envelope_spectra(joined.samples_g, joined.rate_hz)
-            self._last = self._diagnose(envelope, 0, joined.rpm)
+            self._last = self._diagnose(Signals(joined).envelope, 0, joined.rpm)
         return self._last if self._turns_since <= 2 * JOINED_TURNS else None
 
     def _diagnose(self, envelope: Envelope, channel: int, rpm: float) -> Diagnosis:

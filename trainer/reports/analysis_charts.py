@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from agent.bearings import FaultOrders
 from agent.dsp.envelope import envelope_spectra
+from agent.dsp.spectrum import whole_spectrum
 from agent.measurements import WINDOW
 from agent.readings import Fault
 from trainer.reports.charts import (
@@ -88,7 +89,9 @@ def draw_envelopes(snapshots: Sequence[Snapshot], channel: int, figure: Figure) 
     panels = figure.subplots(len(snapshots), squeeze=False)[:, 0]
     for snapshot, axes in zip(snapshots, panels, strict=True):
         measurement, reading = snapshot.measurement, snapshot.reading
-        envelope = envelope_spectra(measurement.samples_g[channel, None], measurement.rate_hz)
+        envelope = envelope_spectra(
+            whole_spectrum(measurement.samples_g[channel, None], measurement.rate_hz)
+        )
         heights = envelope.heights[0].max(axis=0)
         lines_hz = np.arange(len(heights)) * envelope.line_hz
         top_hz = _UNMARKED_TOP_HZ

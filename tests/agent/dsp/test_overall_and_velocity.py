@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.dsp.overall import overall
+from agent.dsp.spectrum import whole_spectrum
 from agent.dsp.velocity import velocity_rms_mm_s
 from agent.verdict.zones import ZONE_LIMITS_MM_S, iso_zone
 
@@ -11,6 +12,10 @@ from agent.verdict.zones import ZONE_LIMITS_MM_S, iso_zone
 def sine(hz, rms_g=1.0, rate_hz=25_600, seconds=1.0, offset_g=0.0):
     phase = 2 * np.pi * hz * np.arange(round(rate_hz * seconds)) / rate_hz
     return (offset_g + rms_g * np.sqrt(2) * np.sin(phase + 0.3)).astype(np.float32)[None]
+
+
+def velocity(samples_g, rate_hz, rpm):
+    return velocity_rms_mm_s(whole_spectrum(samples_g, rate_hz), rpm)
 
 
 @pytest.mark.parametrize(("rms_g", "offset_g"), [(1e-12, 0), (0.01, 1), (1, 1), (1e12, 0)])
@@ -26,25 +31,26 @@ def test_a_flat_signal_has_no_ratios():
     assert (figures.rms_g, figures.crest, figures.kurtosis) == (0, None, None)
 
 
-@given(st.floats(20, 990))
-def test_velocity_is_acceleration_over_angular_frequency(hz):
-    measured = velocity_rms_mm_s(sine(hz, offset_g=1), 25_600, None)[0]
-    assert measured == pytest.approx(9806.65 / (2 * np.pi * hz), rel=0.005)
+@given(st.floats(20, 990), st.sampled_from([25_600, 26_667]), st.integers(1, 7))
+def test_velocity_is_acceleration_over_angular_frequency(hz, rate_hz, channels):
+    gains = np.arange(1, channels + 1, dtype=np.float32)
+    measured = velocity(gains[:, None] * sine(hz, 1, rate_hz, offset_g=1), rate_hz, None)
+    assert measured == pytest.approx(gains * 9806.65 / (2 * np.pi * hz), rel=0.005)
 
 
 @pytest.mark.parametrize("hz", [4.3, 1500.5, 7000.5])
 def test_tones_outside_the_band_do_not_leak_into_it(hz):
-    assert velocity_rms_mm_s(sine(hz), 25_600, 3000)[0] < 0.003 * 9806.65 / (2 * np.pi * hz)
+    assert velocity(sine(hz), 25_600, 3000)[0] < 0.003 * 9806.65 / (2 * np.pi * hz)
 
 
 def test_a_slow_machine_is_measured_from_two_hertz():
     expected = 9806.65 / (2 * np.pi * 5)
-    assert velocity_rms_mm_s(sine(5, seconds=4), 25_600, 300)[0] == pytest.approx(expected, 0.01)
+    assert velocity(sine(5, seconds=4), 25_600, 300)[0] == pytest.approx(expected, 0.01)
 
 
 def test_a_band_that_the_rate_or_the_length_cannot_span_gives_nothing():
-    assert velocity_rms_mm_s(sine(100, rate_hz=1600, seconds=2), 1600, None) is None
-    assert velocity_rms_mm_s(sine(100, seconds=0.08), 25_600, None) is None
+    assert velocity(sine(100, rate_hz=1600, seconds=2), 1600, None) is None
+    assert velocity(sine(100, seconds=0.08), 25_600, None) is None
 
 
 def test_zones_follow_the_limits_of_the_class():

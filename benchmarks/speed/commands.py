@@ -1,0 +1,99 @@
+"""The other commands, each as a process of its own, on small and large inputs."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchmarks import backlog
+from benchmarks.publishing import default_config
+from benchmarks.speed.bench import AGENT, COST_TITLES, RATE_HZ, RPM, Bench, Cost, print_table
+from firmware_bridge.recordings import write_recording
+from firmware_bridge.simulation import Condition, Simulator
+from trainer.demo.broker import free_port
+
+_PIECE_MINUTES = 10
+_TO_FILL_THE_STORE = 600_000
+
+
+def start_up(bench: Bench) -> None:
+    folder = bench.folder / "start"
+    folder.mkdir()
+    default_config(folder, free_port())
+    config, model = folder / "agent.toml", bench.bundle(bench.recording(30))
+    commands: dict[str, Sequence[object]] = {
+        "`--help`": ("--help",),
+        "`run --check`": ("run", "--check", config),
+        "`events`": ("events", config),
+        "`status`": ("status", config),
+        "`analyze`, one second, with a model": ("analyze", bench.recording(1), "--model", model),
+    }
+    rows = [("Python alone", *_least(bench, "-c", "", program=[sys.executable]).cells)]
+    rows += [(name, *_least(bench, *arguments).cells) for name, arguments in commands.items()]
+    print_table(("Start-up", *COST_TITLES), rows)
+
+
+def train(bench: Bench) -> None:
+    def rows() -> Iterator[Sequence[str]]:
+        bench.bundle(bench.recording(30))
+        for name, recordings in {
+            "1 minute, 1 channel": bench.recording(60, 1),
+            "1 minute, 3 channels": bench.recording(60, 3),
+            "1 hour, 1 channel": _repeated(bench, 1),
+            "10 hours, 1 channel": _repeated(bench, 10),
+        }.items():
+            out = bench.folder / "timed.bundle"
+            yield name, *bench.run("train", recordings, "--bearing", "6205", "--out", out).cells
+
+    print_table(("`train`", *COST_TITLES), rows())
+
+
+def study(bench: Bench) -> None:
+    def rows() -> Iterator[Sequence[str]]:
+        for files in (60, 600):
+            folder = _run_to_failure(bench, files)
+            options = ("--bearing", "6205", "--out", bench.folder / "study.html")
+            yield f"{files} files, clustered", *bench.run("study", folder, *options).cells
+            cost = bench.run("study", folder, "--healthy", files // 2, *options)
+            yield f"{files} files, `--healthy`", *cost.cells
+
+    print_table(("`study`", *COST_TITLES), rows())
+
+
+def store(bench: Bench) -> None:
+    def rows() -> Iterator[Sequence[str]]:
+        for count in (1000, _TO_FILL_THE_STORE):
+            folder = bench.folder / "store"
+            folder.mkdir()
+            config = default_config(folder, free_port())
+            backlog._fill(config, count)
+            size_mb = sum(path.stat().st_size for path in config.device.data_dir.iterdir()) / 1e6
+            yield f"{size_mb:.0f} MB", *_least(bench, "status", folder / "agent.toml").cells
+            shutil.rmtree(folder)
+
+    print_table(("`status`, with a store of", *COST_TITLES), rows())
+    backlog.main([], standalone_mode=False)
+
+
+def _least(bench: Bench, *arguments: object, program: Sequence[str] = AGENT) -> Cost:
+    return min((bench.run(*arguments, program=program) for _ in range(4)), key=lambda c: c.cpu_s)
+
+
+def _repeated(bench: Bench, hours: int) -> Path:
+    """One recording under many names, each of which is read in full."""
+    folder, piece = bench.folder / f"{hours}h", bench.recording(60 * _PIECE_MINUTES, 1)
+    folder.mkdir()
+    for number in range(hours * 60 // _PIECE_MINUTES):
+        (folder / f"{number:02}.flac").hardlink_to(piece)
+    return folder
+
+
+def _run_to_failure(bench: Bench, files: int) -> Path:
+    """One second a file. The bearing starts to fail half-way."""
+    folder, simulator = bench.folder / f"run{files}", Simulator()
+    folder.mkdir()
+    for number in range(files):
+        condition = Condition(fault="outer_race", damage=max(2 * number / files - 1, 0))
+        samples_g = simulator.generate(1, condition).samples_g
+        write_recording(folder / f"{number:04}.flac", samples_g, RATE_HZ, ["1"], rpm=RPM)
+    return folder

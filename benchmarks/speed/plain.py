@@ -1,0 +1,98 @@
+"""`bearingwatch`, with its signal processing and its models done as a tutorial would do them.
+
+Only the stages below are replaced, and each gives the same results from the same amount of signal.
+The serial reader, the search for fault frequencies, the levels, the store and MQTT stay the
+agent's own, so they cost this pipeline no more than they cost the agent.
+"""
+
+from contextlib import ExitStack
+from unittest import mock
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from scipy import fft, signal, stats
+
+from agent.cli import main
+from agent.dsp.overall import Overall
+from agent.measurements import WINDOW, Measurement
+from agent.models.health import RiseEstimator
+from agent.models.runtime import StoredNetwork
+from benchmarks.plain_envelope import plain_envelope_spectra
+from benchmarks.reference_features import reference_features
+from firmware_bridge.source import Floats
+from trainer.networks import Activation, Layer, forward
+
+_SQUASHING: dict[int, Activation] = {
+    schema.BuiltinOperator.LOGISTIC: "sigmoid",
+    schema.BuiltinOperator.TANH: "tanh",
+}
+_estimate_rises = RiseEstimator.__call__
+
+
+def _features(windows: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+    features = np.array([reference_features(window, rate_hz) for window in windows], np.float32)
+    return features, np.abs(fft.rfft(windows))[:, 1:] * (2 / WINDOW)
+
+
+def _overall(samples_g: Floats) -> Overall:
+    centred = samples_g - samples_g.mean()
+    rms, peak = float(np.std(centred)), float(np.abs(centred).max())
+    kurtosis = float(stats.kurtosis(centred, fisher=False))
+    return Overall(float(samples_g.min()), float(samples_g.max()), rms, peak, peak / rms, kurtosis)
+
+
+def _velocity(measurement: Measurement, rpm: float | None) -> Floats:
+    hz, power = signal.periodogram(measurement.samples_g, measurement.rate_hz, "hann")
+    band = (hz >= 10) & (hz <= 1000)
+    return np.asarray(9806.65 * np.sqrt(power[:, band] @ (2 * np.pi * hz[band]) ** -2 * hz[1]))
+
+
+def _rises(self: RiseEstimator, *arrays: Floats) -> Floats:
+    windows = range(len(arrays[0]))
+    return np.concatenate([_estimate_rises(self, *(a[i, None] for a in arrays)) for i in windows])
+
+
+class _FloatNetwork:
+    """The bundle's network in numpy, with its weights turned back into float32."""
+
+    def __init__(self, stored: StoredNetwork) -> None:
+        model = schema.ModelT.InitFromPackedBuf(stored.flatbuffer)
+        graph = model.subgraphs[0]
+
+        def constant(index: int) -> Floats:
+            tensor = graph.tensors[index]
+            kind = {schema.TensorType.INT8: np.int8, schema.TensorType.INT32: np.int32}
+            values = model.buffers[tensor.buffer].data.view(kind.get(tensor.type, np.float32))
+            steps = tensor.quantization.scale if tensor.quantization else 1
+            return np.asarray(values.reshape(tensor.shape).T * steps, np.float32, order="C")
+
+        self._layers: list[Layer] = []
+        for operator in graph.operators:
+            code = model.operatorCodes[operator.opcodeIndex].builtinCode
+            if code == schema.BuiltinOperator.FULLY_CONNECTED:
+                weights, bias = map(constant, operator.inputs[1:])
+                is_relu = operator.builtinOptions.fusedActivationFunction
+                self._layers.append(Layer(weights, bias, "relu" if is_relu else "linear"))
+            elif code in _SQUASHING:
+                self._layers[-1] = Layer(weights, bias, _SQUASHING[code])
+
+    def __call__(self, rows: Floats) -> Floats:
+        return np.array([forward(self._layers, row) for row in rows])
+
+
+_STAGES = {
+    "agent.signals.window_features": _features,
+    "agent.signals.whole_spectrum": Measurement,  # The next two stages start from the samples.
+    "agent.signals.envelope_spectra": lambda m: plain_envelope_spectra(m.samples_g, m.rate_hz),
+    "agent.reading_fields.velocity_rms_mm_s": _velocity,
+    "agent.monitor.overall": _overall,
+    "agent.models.health.RiseEstimator.__call__": _rises,
+    "agent.models.health.load_network": _FloatNetwork,
+    "agent.models.state.load_network": _FloatNetwork,
+}
+
+if __name__ == "__main__":
+    with ExitStack() as stack:
+        for target, plain in _STAGES.items():
+            stack.enter_context(mock.patch(target, plain))
+        main()

@@ -1,0 +1,164 @@
+"""`bearingwatch run` in real time: a pty in, Mosquitto out, with the store and the diagnosis on."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import psutil
+
+from agent.snapshot import Snapshot, inquire
+from benchmarks.speed.bench import AGENT, RATE_HZ, Bench, healthy, print_table, running_agent
+from benchmarks.speed.sensor import live_sensor
+from trainer.demo.broker import local_broker
+
+_PLAIN = (sys.executable, "-m", "benchmarks.speed.plain")
+_AT_USB_PACE = (
+    sys.executable,
+    "-c",
+    "from firmware_bridge.sources import port; port._UNTHROTTLED_MAJORS.clear();"
+    " import agent.__main__",
+)
+_WARM_UP_S = 11
+"""The diagnosis averages ten measurements, and a capture holds ten seconds."""
+_SIGNAL_S = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    bundle: Path
+    program: Sequence[str] = AGENT
+    channels: int = 3
+    rate_hz: float = RATE_HZ
+    text: bool = False
+    more_config: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Load:
+    """Milliseconds of CPU a second, in the steady state."""
+
+    analysis_ms: float
+    others_ms: float
+    """The reader's thread, and a little for MQTT."""
+    peak_mb: float
+    """Since the start."""
+
+    @property
+    def total_ms(self) -> float:
+        return self.analysis_ms + self.others_ms
+
+    @property
+    def cells(self) -> list[str]:
+        figures = (self.total_ms, self.analysis_ms, self.others_ms, self.peak_mb)
+        return [f"{figure:.1f}" for figure in figures]
+
+
+_LOAD_TITLES = ("CPU ms a second", "Analysis and store", "Reader and MQTT", "Peak MB")
+
+
+def beside_plain(bench: Bench) -> None:
+    # The cost of running an encoder does not depend on how long it was trained.
+    encoders = {"default": (), "paper-time": ("--preset", "paper-time", "--epochs", "1")}
+
+    def rows() -> Iterator[Sequence[str]]:
+        for name, options in encoders.items():
+            bundle = bench.bundle(bench.recording(30), *options)
+            ours, plain = _measure(bench, [_Case(bundle), _Case(bundle, _PLAIN)], 20)
+            yield "plain", name, *plain.cells, ""
+            yield "bearingwatch", name, *ours.cells, f"{plain.total_ms / ours.total_ms:.1f}"
+
+    print_table(("Pipeline", "Encoder", *_LOAD_TITLES, "Times lighter"), rows())
+
+
+def on_other_inputs(bench: Bench) -> None:
+    def case(channels: int, rate_hz: float, text: bool = False) -> _Case:
+        recording = bench.recording(round(60_000 / rate_hz + 2), channels, rate_hz)
+        return _Case(bench.bundle(recording), AGENT, channels, rate_hz, text)
+
+    usual = bench.bundle(bench.recording(30))
+    cases = {
+        "1 x 25.6 kHz": case(1, RATE_HZ),
+        "16 x 25.6 kHz": case(16, RATE_HZ),
+        "3 x 3.2 kHz": case(3, 3200),
+        "3 x 3.2 kHz, as text": case(3, 3200, text=True),
+        "3 x 26,667 Hz": case(3, 26_667),
+        "3 x 51.2 kHz": case(3, 51_200),
+        "3 x 25.6 kHz, read at a USB port's pace": _Case(usual, _AT_USB_PACE),
+        "3 x 25.6 kHz, Sparkplug B": _Case(usual, more_config='[sparkplug]\ngroup_id = "plant"'),
+    }
+    loads = _measure(bench, list(cases.values()), 20)
+    rows = ((name, *load.cells) for name, load in zip(cases, loads, strict=True))
+    print_table(("Input", *_LOAD_TITLES), rows)
+
+
+def _measure(bench: Bench, cases: Sequence[_Case], seconds: int) -> list[_Load]:
+    """All at the same time, so that whatever else the machine does touches each alike."""
+    with ExitStack() as stack:
+        _, port = stack.enter_context(local_broker(bench.folder, embedded=False))
+        agents = [stack.enter_context(_agent(bench, case, port)) for case in cases]
+        time.sleep(_WARM_UP_S)
+        before = [_thread_seconds(process) for process, _ in agents]
+        time.sleep(seconds)
+        loads = []
+        for (process, _), earlier in zip(agents, before, strict=True):
+            spent_ms = [
+                1000 * (now_s - earlier[thread]) / seconds
+                for thread, now_s in _thread_seconds(process).items()
+                if thread in earlier
+            ]
+            loads.append(_Load(spent_ms[0], sum(spent_ms[1:]), _peak_mb(process)))
+        for _, data_dir in agents:
+            _require_whole_job(inquire(data_dir))
+        return loads
+
+
+@contextmanager
+def _agent(bench: Bench, case: _Case, port: int) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+    """From its first readings on."""
+    folder = Path(tempfile.mkdtemp(dir=bench.folder))
+    kind = f'"text"\nbaud = 921600\nrate_hz = {case.rate_hz}' if case.text else '"serial"'
+    samples_g = healthy(_SIGNAL_S, case.channels, case.rate_hz, seed=1)
+    with (
+        live_sensor(folder / "sensor", samples_g, case.rate_hz, text=case.text),
+        running_agent(
+            case.program,
+            folder,
+            case.bundle,
+            port,
+            until="first readings",
+            source=f"kind = {kind}",
+            more=case.more_config,
+        ) as process,
+    ):
+        yield process, folder / "data"
+
+
+def _require_whole_job(snapshot: Snapshot | None) -> None:
+    """An agent that skips work would look light."""
+    if not (
+        snapshot
+        and snapshot.outputs.connected
+        and not (snapshot.agent.diagnosis_off or snapshot.outputs.store_problem)
+        and not (snapshot.agent.gaps or snapshot.agent.shed_measurements)
+        and all(each.level == "normal" and each.health and each.state for each in snapshot.readings)
+    ):
+        raise click.ClickException(f"an agent did not do its whole job: {snapshot}")
+
+
+def _thread_seconds(process: subprocess.Popen[bytes]) -> dict[int, float]:
+    """The main thread first. The scheduler counts in nanoseconds, and psutil in ticks."""
+    return {
+        thread.id: int(Path(f"/proc/{thread.id}/schedstat").read_text().split()[0]) / 1e9
+        for thread in psutil.Process(process.pid).threads()
+    }
+
+
+def _peak_mb(process: subprocess.Popen[bytes]) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
