@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace as amend
@@ -11,11 +12,12 @@ from firmware_bridge.errors import InputError
 from trainer.baseline import Baseline
 from trainer.envelope_baseline import fit_envelope
 from trainer.findings import BaselineFinding, examine, model_findings
-from trainer.health import HealthFit, fit_health
+from trainer.health import HealthFit, health_job
 from trainer.progress import Progress, silent
 from trainer.state.examples import LabelledRecording
 from trainer.state.fitting import StateFit, fit_state
 from trainer.state.options import StateOptions
+from trainer.workers import in_background
 
 Steps = Callable[[str], Progress]
 """Begins a step with the given title, and returns where it tells its progress."""
@@ -27,6 +29,8 @@ class TrainingOptions:
     accept_faulty: bool = False
     state: StateOptions = field(default_factory=StateOptions)
     zone_limits_mm_s: tuple[float, float, float] | None = None
+    workers: int = 0
+    """Processes that fit health models beside this one. The bundle is the same with any number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,19 +82,21 @@ def train(
             " only for further damage."
         )
 
-    healths = {}
-    for index in fitted:
-        progress = steps(f"Health model, channel {channels[index].name}")
-        healths[index] = fit_health(baseline, index, options.seed, progress)
-        sections[f"health/{index}"] = healths[index].section
+    jobs = [
+        (
+            partial(health_job, baseline, index, options.seed),
+            steps(f"Health model, channel {channels[index].name}"),
+        )
+        for index in fitted
+    ]
+    with in_background(jobs, options.workers) as fits:
+        state = fit_state(baseline, labelled, options.state, options.seed, steps("State encoder"))
+        healths = dict(zip(fitted, fits, strict=True))
+    for index, health in healths.items():
+        sections[f"health/{index}"] = health.section
         if (envelope := fit_envelope(baseline, index)) is not None:
             sections[f"envelope/{index}"] = envelope
-        findings += model_findings(channels[index].name, healths[index])
-        progress(1.0)
-
-    progress = steps("State encoder")
-    state = fit_state(baseline, labelled, options.state, options.seed, progress)
+        findings += model_findings(channels[index].name, health)
     sections["state"] = state.section
-    progress(1.0)
     bundle = Bundle(amend(baseline.scope, channels=tuple(channels)), sections)
     return Training(bundle, baseline, options, healths, state, tuple(findings))

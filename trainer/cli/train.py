@@ -8,6 +8,7 @@ import click
 
 from agent.cli.options import PATH, machine_options, reading_options
 from firmware_bridge.errors import InputError
+from firmware_bridge.limits import MAX_CHANNELS
 from trainer.state.options import PresetName, StateInput, StateOptions
 
 if TYPE_CHECKING:
@@ -44,6 +45,12 @@ if TYPE_CHECKING:
 )
 @click.option("--fine-tune/--no-fine-tune", default=True, help="Tune the encoder on the states.")
 @click.option("--epochs", type=click.IntRange(1, 10_000), metavar="N", help="Of each stage.")
+@click.option(
+    "--workers",
+    type=click.IntRange(0, MAX_CHANNELS),
+    metavar="N",
+    help="Further processes to train in. Default: as cores and memory allow, up to 4.",
+)
 @reading_options
 @machine_options
 def command(
@@ -58,6 +65,7 @@ def command(
     preset: PresetName,
     fine_tune: bool,
     epochs: int | None,
+    workers: int | None,
     read: "ReadOptions",
     setup: "Setup",
 ) -> None:
@@ -70,6 +78,7 @@ def command(
     from trainer.labels import read_labels
     from trainer.reports.training import write_training_report
     from trainer.training import TrainingOptions
+    from trainer.workers import affordable_workers
 
     if not (recordings or labels or config_path):
         raise InputError("nothing to train on. Name recordings, or pass --labels or --config.")
@@ -86,6 +95,7 @@ def command(
         seed=seed,
         accept_faulty=accept_faulty,
         state=StateOptions(state_input, preset, fine_tune, epochs),
+        workers=affordable_workers() if workers is None else workers,
     )
     with progress_bars() as steps:
         training = train_on(recordings, rows, read, setup, options, steps, config)

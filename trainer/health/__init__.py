@@ -1,5 +1,5 @@
 """Fits the health model of one channel to its baseline. See docs/health.md."""
 
-from trainer.health.fitting import HealthFit, fit_health
+from trainer.health.fitting import HealthFit, fit_health, health_job
 
-__all__ = ["HealthFit", "fit_health"]
+__all__ = ["HealthFit", "fit_health", "health_job"]

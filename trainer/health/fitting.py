@@ -25,6 +25,7 @@ from trainer.health.windows import BaselineWindows, Mask, baseline_windows, wind
 from trainer.networks import Layer, forward
 from trainer.progress import Progress, silent
 from trainer.tflite_export import export_float
+from trainer.workers import Job
 
 WARNING_BELOW, ALARM_BELOW = 0.8, 0.5
 _LOWEST_WARNING = 0.6
@@ -72,9 +73,18 @@ class HealthFit:
 def fit_health(
     baseline: Baseline, channel: int, seed: int = 0, progress: Progress = silent
 ) -> HealthFit:
+    return health_job(baseline, channel, seed)(progress)
+
+
+def health_job(baseline: Baseline, channel: int, seed: int) -> Job[HealthFit]:
+    """The fit, with all that it needs of the baseline, to be run here or in another process."""
+    return partial(
+        _fit, baseline_windows(baseline, channel), np.random.default_rng([seed, channel])
+    )
+
+
+def _fit(windows: BaselineWindows, rng: np.random.Generator, progress: Progress) -> HealthFit:
     """Choose the design and thresholds without the later stretch, then fit to everything."""
-    rng = np.random.default_rng([seed, channel])
-    windows = baseline_windows(baseline, channel)
     effort = min(max(len(windows.logs) / _FULL_EFFORT_WINDOWS, _LEAST_EFFORT), 1)
     examples = make_examples(windows, round(effort * _EXAMPLES), rng)
     progress(0.3)
