@@ -8,7 +8,6 @@ from collections import deque
 from itertools import takewhile
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import astuple
 
 from agent.measurements import Measurement
@@ -91,7 +90,6 @@ class Captures:
     def _save(self, outcome: Outcome, why: str) -> Path:
         latest = self._recent[-1]
         alike = list(takewhile(lambda each: _is_like(each, latest), reversed(self._recent)))
-        samples_g = np.concatenate([each.samples_g for each in reversed(alike)], axis=1)
         self._folder.mkdir(parents=True, exist_ok=True)
         for unfinished in self._folder.glob(".*.part"):
             unfinished.unlink()
@@ -106,7 +104,7 @@ class Captures:
         path = self._folder / f"{number:06d}-{stamp}-{why}.flac"
         write_recording(
             path,
-            samples_g,
+            [each.samples_g for each in reversed(alike)],
             latest.stated_rate_hz or latest.rate_hz,
             [reading.channel for reading in outcome.readings],
             measured_rate_hz=latest.rate_hz if latest.stated_rate_hz else None,

@@ -20,7 +20,7 @@ from trainer.demo.broker import local_broker
 _FORMATS = {"JSON": "", "Sparkplug": '[sparkplug]\ngroup_id = "plant"'}
 
 
-def _fill(config: Config, count: int) -> None:
+def fill(config: Config, count: int) -> None:
     config.device.data_dir.mkdir()
     logbook = Logbook(config.device.data_dir, int(config.store.max_mb * 1e6))
     second = healthy_second(np.random.default_rng(0))
@@ -64,7 +64,7 @@ def main(counts: tuple[int, ...]) -> None:
                 local_broker(Path(folder), embedded=False) as (_, port),
             ):
                 config = default_config(Path(folder), port, f"backlog_per_s = 1e9\n{section}")
-                _fill(config, count)
+                fill(config, count)
                 click.echo(f"{name:9} {count:9} {_drain(config)}")
 
 

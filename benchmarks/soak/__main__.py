@@ -33,11 +33,11 @@ _SLOWED_AGENT = (
     """
 import time
 from agent.monitor import Monitor
-def judge(*arguments, live, judge=Monitor._judge):
+def judge(*arguments, judge=Monitor._judge, **options):
     until = time.monotonic() + 3
     while time.monotonic() < until:
         pass
-    return judge(*arguments, live)
+    return judge(*arguments, **options)
 Monitor._judge = judge
 import agent.__main__
 """,

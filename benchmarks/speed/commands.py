@@ -66,7 +66,7 @@ def store(bench: Bench) -> None:
             folder = bench.folder / "store"
             folder.mkdir()
             config = default_config(folder, free_port())
-            backlog._fill(config, count)
+            backlog.fill(config, count)
             size_mb = sum(path.stat().st_size for path in config.device.data_dir.iterdir()) / 1e6
             yield f"{size_mb:.0f} MB", *_least(bench, "status", folder / "agent.toml").cells
             shutil.rmtree(folder)

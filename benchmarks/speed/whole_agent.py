@@ -26,7 +26,7 @@ _AT_USB_PACE = (
 )
 _WARM_UP_S = 11
 """The diagnosis averages ten measurements, and a capture holds ten seconds."""
-_SIGNAL_S = 10
+_SIGNAL_S = 20
 
 
 @dataclass(frozen=True, slots=True)

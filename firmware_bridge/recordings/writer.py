@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from firmware_bridge.files import write_atomically
-from firmware_bridge.recordings.contents import BLOCK_SAMPLES, Description, Orders
+from firmware_bridge.recordings.contents import Description, Orders
 from firmware_bridge.source import Floats
 
 _FLAC_MAX_CHANNELS = 8
@@ -24,6 +24,8 @@ _FLAC_MAX_RATE_HZ = 655_350
 _WAV_MAX_COMMENT_BYTES = 2000
 """libsndfile silently skips a longer one when it reads the file."""
 _FULL_SCALE_CODE = 2**23
+_STEP_SAMPLES = 8192
+"""Encoded at a time. The running agent saves captures, and its memory stays at its peak."""
 
 
 class Facts(TypedDict, total=False):
@@ -38,14 +40,25 @@ class Facts(TypedDict, total=False):
 
 
 def write_recording(
-    path: Path, samples_g: Floats, rate_hz: float, channels: Sequence[str], **facts: Unpack[Facts]
+    path: Path,
+    samples_g: Floats | Sequence[Floats],
+    rate_hz: float,
+    channels: Sequence[str],
+    **facts: Unpack[Facts],
 ) -> None:
-    """Saves (channels, samples) atomically. A failing disk raises OSError."""
-    starts = range(0, samples_g.shape[1], BLOCK_SAMPLES)
+    """Saves (channels, samples), or several such end to end, atomically.
+
+    A failing disk raises OSError.
+    """
+    parts = [samples_g] if isinstance(samples_g, np.ndarray) else samples_g
     _encode(
         path,
-        _describe(_peak(samples_g), rate_hz, channels, facts),
-        (samples_g[:, start : start + BLOCK_SAMPLES].T for start in starts),
+        _describe(max(map(_peak, parts)), rate_hz, channels, facts),
+        (
+            part[:, start : start + _STEP_SAMPLES].T
+            for part in parts
+            for start in range(0, part.shape[1], _STEP_SAMPLES)
+        ),
     )
 
 
@@ -67,7 +80,7 @@ def recording_writer(
 
         yield append
         spool.seek(0)
-        parts = iter(lambda: spool.read(BLOCK_SAMPLES * len(channels) * 4), b"")
+        parts = iter(lambda: spool.read(_STEP_SAMPLES * len(channels) * 4), b"")
         _encode(
             path,
             _describe(peak_g, rate_hz, channels, facts),
