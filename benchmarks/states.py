@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_samples
 
-from agent.bearings import FaultOrders
 from agent.measurements import Cutter, Measurement
 from agent.models.state import NORMAL, UNKNOWN, StateLabel, StateModel
 from agent.setup import ChannelSetup, Setup
@@ -23,6 +22,7 @@ from trainer.labels import read_labels
 from trainer.state.examples import LabelledRecording
 from trainer.state.fitting import fit_state
 from trainer.state.options import PresetName, StateInput, StateOptions
+from trainer.state.synthesis import DAMAGED
 from trainer.tflite_export import export_float
 
 Figures = dict[str, float]
@@ -30,7 +30,7 @@ Figures = dict[str, float]
 CWRU_GROUPS = ("007", "014", "021")
 CWRU_FAULTS = ("inner_race", "outer_race", "rolling_element")
 HIT_SIZES = ("2", "5", "8")
-_PARTS = ("unseen", "paper-split", "left-out", "ims", "hit")
+_PARTS = ("unseen", "paper-split", "left-out", "ims", "femto", "hit")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,14 +69,15 @@ class Judge:
         in_float = export_float(fit.layers, fit.section.networks["encoder"].probe_inputs)
         self._int8 = StateModel(fit.section)
         self._float = StateModel(replace(fit.section, networks={"encoder": in_float}))
-        self._orders: list[FaultOrders | None] = [baseline.scope.channels[0].orders]
+        self._orders = [each.orders for each in baseline.scope.channels]
 
     def labels(self, measurements: Sequence[Measurement]) -> list[StateLabel]:
         labels = []
         for signals in map(Signals, measurements):
-            labels += self._int8.classify(signals, self._orders)
+            in_int8 = self._int8.classify(signals, self._orders)
             in_float = self._float.classify(signals, self._orders)
-            self.agreements.append(in_float[0].state == labels[-1].state)
+            self.agreements += [a.state == b.state for a, b in zip(in_int8, in_float, strict=True)]
+            labels += in_int8
         return labels
 
     def states(self, recordings: Sequence[LabelledRecording]) -> NDArray[np.str_]:
@@ -175,6 +176,28 @@ def ims_life(judge: Judge, step: int = 1) -> Figures:
     }
 
 
+def femto_lives(judge: Judge) -> Figures:
+    """Records too short for the envelope. Each axis counts, and each run alike."""
+    quiet, damaged = [], []
+    folder = data.data_folder("femto")
+    for run in data.table(folder / "runs.csv"):
+        healthy, life = (
+            open_recording(folder / run["run"] / f"{name}.flac", data.FEMTO_READ)
+            for name in ("baseline", "life")
+        )
+        judge.train(load_baseline([(healthy, None)], Setup(seconds=data.FEMTO_SECONDS)))
+        cutter = Cutter(data.FEMTO_SECONDS)
+        records = [each for block in life.blocks() for each in cutter.push(block)]
+        early = judge.labels(records[: int(run["quiet_until"])])
+        late = judge.labels(records[int(run["damaged_from"]) :])
+        quiet.append(np.mean([label.state == NORMAL for label in early]))
+        damaged.append(np.mean([label.state == DAMAGED for label in late]))
+    return {
+        "normal in the quiet span": float(np.mean(quiet)),
+        "damaged in the damaged span": float(np.mean(damaged)),
+    }
+
+
 def healthy_alone(judge: Judge, rig: Rig) -> Figures:
     judge.train(rig.baseline)
     tested = [each for each in rig.faulty() if each.name in rig.clear]
@@ -194,6 +217,8 @@ def _score(judge: Judge, only: Collection[str]) -> Iterator[tuple[str, Figures]]
     if "ims" in only:
         yield "ims2, from healthy files", ims_life(judge)
         yield "cwru, from the healthy record", healthy_alone(judge, cwru)
+    if "femto" in only:
+        yield "femto, from the baseline", femto_lives(judge)
     if "hit" in only:
         hit = load_rig("hit", ReadOptions())
         yield "hit, unseen bearings", unseen_bearings(judge, hit, HIT_SIZES)

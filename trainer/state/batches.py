@@ -22,6 +22,8 @@ _SYNTHETIC_WEIGHT = 0.5
 """Of a fault state's synthetic examples, against its recorded ones."""
 _STRANGER_WEIGHT = 0.75
 """Of all strangers, against one state."""
+_MISSING_FAULT_WEIGHT = 3.0
+"""A fault type that the labels lack is one stranger of several, yet must weigh like a state."""
 _GAIN_SPREAD = 0.2
 _LEVEL_SPREAD = 0.35
 _QUIETEST = 3.5
@@ -58,6 +60,8 @@ class Batches:
             self._shows = faulty & (shown_faults(rows) >= 0)
             stages = _stages_of_one_fault(rows[recorded], labels[recorded])
             self._named_by_comb = self._shows & ~np.isin(labels, stages)
+        if (faulty & recorded).any():
+            weights[self._shows & (labels == STRANGER)] *= _MISSING_FAULT_WEIGHT
         self._all = np.cumsum(weights)
         self._faulty = np.cumsum(weights * faulty)
         self._recorded_faulty = np.cumsum(weights * (faulty & recorded))
