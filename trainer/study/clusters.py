@@ -1,13 +1,13 @@
 """Sorts unlabelled recordings into clusters, as a first draft of their labels."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 from scipy.cluster.hierarchy import to_tree, ward
-from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_score
 
 from agent.models.regimes import nearest
@@ -84,8 +84,9 @@ def study_clusters(
     for name, views in inputs.items():
         parts.append(Learner(name, views, no_labels, recipe, rng).encoder("SDAE")(views[:, 0]))
         progress(0.5 * len(parts) / len(inputs))
-    codes, rows = _side_by_side(parts), _side_by_side([views[:, 0] for views in inputs.values()])
-    found = cluster(codes, rows, int(np.clip(len(corpus.paths) // 3, *_MOST_CLUSTERS)))
+    by_input = [np.hsplit(views[:, 0], len(corpus.channels)) for views in inputs.values()]
+    codes, by_channel = _side_by_side(parts), list(map(_side_by_side, zip(*by_input, strict=True)))
+    found = cluster(codes, by_channel, int(np.clip(len(corpus.paths) // 3, *_MOST_CLUSTERS)))
     loudness = [np.median(corpus.rms_g[found == each]) for each in range(found.max() + 1)]
     members = np.argsort(np.argsort(loudness))[found]
     progress(0.6)
@@ -104,22 +105,23 @@ def study_clusters(
     return Clustering(corpus, " and ".join(inputs), tuple(clusters), members, mapped, mixed)
 
 
-def cluster(codes: Floats, rows: Floats, most: int) -> Numbers:
+def cluster(codes: Floats, by_channel: Sequence[Floats], most: int) -> Numbers:
     """Ward's tree of the codes, split from the top wherever two branches stand apart.
 
-    The inputs judge each split, since an encoder can draw structure into mere noise. Many clusters
-    are better than few: giving two one name merges them, while a mixed one takes work.
+    The inputs judge each split, since an encoder can draw structure into mere noise. One channel
+    is enough: an early fault shows in no more. Many clusters are better than few, because giving
+    two one name merges them, while a mixed one takes work.
     """
     picks = evenly(len(codes), _CLUSTERED)
-    distances, chosen = squareform(pdist(rows[picks])), np.zeros(len(picks), np.intp)
+    chosen = np.zeros(len(picks), np.intp)
     branches = [to_tree(ward(codes[picks]))]
     while branches and chosen.max() + 1 < most:
         branch = branches.pop(int(np.argmax([each.dist for each in branches])))
         if branch.count < _LEAST_SPLIT:
             continue
         both, right = branch.pre_order(), branch.right.pre_order()
-        within = distances[np.ix_(both, both)]
-        if silhouette_score(within, np.isin(both, right), metric="precomputed") >= _APART:
+        sides = np.isin(both, right)
+        if any(silhouette_score(rows[picks[both]], sides) >= _APART for rows in by_channel):
             chosen[right] = chosen.max() + 1
             branches += [branch.left, branch.right]
     centres = np.array([codes[picks[chosen == n]].mean(axis=0) for n in range(chosen.max() + 1)])
@@ -128,7 +130,7 @@ def cluster(codes: Floats, rows: Floats, most: int) -> Numbers:
     return members
 
 
-def _side_by_side(parts: list[Floats]) -> Floats:
+def _side_by_side(parts: Sequence[Floats]) -> Floats:
     """Each with the same say in a distance."""
     return np.hstack([part / max(float(part.var(axis=0).sum()), 1e-12) ** 0.5 for part in parts])
 

@@ -44,7 +44,7 @@ class Corpus:
     The first view is the device's. The others are random crops or small errors of speed.
     """
     rms_g: Floats
-    """Of the loudest channel."""
+    """Of all channels together, as a vector."""
     kurtosis: Floats
     """Of the spikiest channel."""
     channels: tuple[str, ...]
@@ -104,7 +104,9 @@ def read_corpus(
                 views = reader.read(measurement, [""] * len(channels), place, channels).rows
                 held.append(views.reshape(len(views) // len(channels), -1))
             figures = [overall(samples) for samples in measurement.samples_g]
-            levels.append((max(f.rms_g for f in figures), max(f.kurtosis or 0 for f in figures)))
+            levels.append(
+                (math.hypot(*(f.rms_g for f in figures)), max(f.kurtosis or 0 for f in figures))
+            )
             owners.append(place)
     progress(1.0)
     if not owners:

@@ -17,14 +17,15 @@ SETUP = Setup(every_channel=ChannelSetup(orders=ORDERS), rpm=2970, seconds=0.5)
 
 def test_noise_is_one_cluster_even_where_the_codes_see_two():
     rows = np.random.default_rng(0).normal(size=(200, 100))
-    assert not cluster(np.sign(rows[:, :1]) + 0.01 * rows[:, 1:3], rows, most=8).any()
+    assert not cluster(np.sign(rows[:, :1]) + 0.01 * rows[:, 1:3], [rows], most=8).any()
 
 
-def test_a_rare_state_gets_its_own_cluster_in_a_set_too_large_to_cluster_whole():
+def test_a_rare_state_on_one_channel_gets_a_cluster_in_a_set_too_large_to_cluster_whole():
     truth = np.repeat([0, 1, 2], [1500, 480, 20])
     rows = np.random.default_rng(0).normal(size=(2000, 50)) + 12 * np.eye(50)[truth]
-    assert len(set(zip(truth, found := cluster(rows[:, :8], rows, most=8), strict=True))) == 3
-    assert len(set(found)) == 3
+    quiet = np.random.default_rng(1).normal(0, 5, size=rows.shape)
+    found = cluster(rows[:, :8], [quiet, rows], most=8)
+    assert len(set(found)) == len(set(zip(truth, found, strict=True))) == 3
 
 
 def test_the_draft_sorts_files_by_state_spares_an_earlier_one_and_trains_once_corrected(
