@@ -46,7 +46,10 @@ class AnalysisText:
             if len(levels := self._levels[reading.channel]) > 1:
                 print("    " + ", ".join(f"{times} {level}" for level, times in levels.items()))
         if count < ENTER_MEASUREMENTS:
-            print(f"A warning takes {ENTER_MEASUREMENTS} measurements: give more signal.")
+            print(
+                f"Too short for a level: a warning or an alarm takes {ENTER_MEASUREMENTS}"
+                " measurements. Go by health and fault, or give more signal."
+            )
         if self._monitor.models.id is None:
             print("Health was not measured. Train a model on healthy recordings, and pass --model.")
         if off := self._monitor.diagnosis_off:

@@ -22,6 +22,7 @@ from agent.setup import (
     DEFAULT_CONFIRM_S,
     MAX_RPM,
     MAX_SECONDS,
+    MIN_RPM,
     ChannelSetup,
     Setup,
     Thresholds,
@@ -34,7 +35,7 @@ from firmware_bridge.sources.settings import SourceSettings
 MAX_CONFIG_BYTES = 2**20
 
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
-_Rpm = Annotated[float, msgspec.Meta(gt=0, le=MAX_RPM)]
+_Rpm = Annotated[float, msgspec.Meta(ge=MIN_RPM, le=MAX_RPM)]
 
 
 class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ import logging
 import os
 import pwd
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -29,12 +29,21 @@ def needs_sudo(folder: Path) -> InputError:
 
 
 @contextmanager
-def locked(folder: Path, patience_s: float = 0.0) -> Iterator[None]:
+def locked(folder: Path, patience_s: float = 0.0) -> Iterator[Callable[[], None]]:
     """Be the only writer. The lock is on the folder itself, so it needs no room on the disk,
     leaves no file with the wrong owner, and ends with the process however that ends.
+
+    Yields a check that raises OSError once the folder has been removed or replaced.
     """
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is no folder. Correct device.data_dir.")
     folder.mkdir(parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+
+    def require_folder() -> None:
+        if not (folder.is_dir() and os.path.samestat(folder.stat(), os.fstat(handle))):
+            raise OSError(f"the data folder {folder} has been removed. Start the agent again.")
+
     try:
         deadline = time.monotonic() + patience_s
         while True:
@@ -48,7 +57,7 @@ def locked(folder: Path, patience_s: float = 0.0) -> Iterator[None]:
                         " give this one its own device.data_dir."
                     ) from None
                 time.sleep(0.1)
-        yield
+        yield require_folder
     finally:
         os.close(handle)
 

@@ -5,6 +5,7 @@ import re
 from firmware_bridge.errors import InputError
 
 _UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_PART = r"(\d{1,9}(?:\.\d+)?)\s*(s|min|m|h|d)\s*"
 
 
 def spoken(seconds: float) -> str:
@@ -19,8 +20,7 @@ def spoken(seconds: float) -> str:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90s`, `30m`, `1.5h` or `2d`."""
-    match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*(s|m|min|h|d)\s*", text)
-    if not match:
+    """Seconds in `90s`, `30m`, `1.5h`, `2d` or `1h30m`."""
+    if not re.fullmatch(f"(?:{_PART})+", text.strip()):
         raise InputError(f"{text!r} is no length of time. Write it as 90s, 30m, 2h or 1d.")
-    return float(match[1]) * _UNITS_S[match[2]]
+    return sum(float(number) * _UNITS_S[unit] for number, unit in re.findall(_PART, text))

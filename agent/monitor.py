@@ -15,6 +15,7 @@ from agent.readings import STANDING_CODES, Fault, Level, Reading, SensorStatus, 
 from agent.setup import DEFAULT_SECONDS, ChannelSetup, Setup
 from agent.signals import Signals
 from agent.verdict.channel import ChannelVerdict, Evidence
+from agent.verdict.liveness import Liveness
 from agent.verdict.sensor import Finding, inspect_channels
 from agent.verdict.sensor_status import GapWatch, SensorHistory
 from agent.verdict.speed import SpeedLimit, SpeedWatch
@@ -46,6 +47,7 @@ class Monitor:
         self._layout: tuple[float, int] | None = None
         self._cutter = Cutter()
         self._speed = SpeedWatch(setup.speed_is_measured)
+        self._liveness = Liveness(setup.speed_is_measured)
         self._gaps = GapWatch()
         self._source = SensorHistory(0.0)
         self._channels: tuple[ChannelSetup, ...] = ()
@@ -103,6 +105,12 @@ class Monitor:
         self._cutter.seconds = setup.seconds or (scope.seconds if scope else DEFAULT_SECONDS)
         if not setup.speed_is_measured:
             self._cutter.rpm = setup.rpm or (scope.fixed_rpm if scope else None)
+
+    def restore(self, standing: Mapping[str, Standing]) -> None:
+        """Take up the levels of an earlier run, before the first block."""
+        self._restored = dict(standing)
+        self._verdicts, self._sensors = [], []
+        self._adopt(self._channels, self.models)
 
     def relearn(self, names: Collection[str]) -> None:
         """After a repair: these channels forget their models and their standing levels."""
@@ -165,9 +173,10 @@ class Monitor:
             measurement,
             figures,
             [channel.stopped_below_g for channel in models.channels],
-            live=live,
             speed_is_measured=self.setup.speed_is_measured,
         )
+        signatures = [channel.signature for channel in models.channels]
+        findings = self._liveness.review(signals, figures, findings, signatures, live)
         gaps = self._gaps.finding(measurement.after_gap)
         learned_rpm = models.scope.rpm_range if models.scope else None
         limit = self._speed.limit(measurement, learned_rpm, self.speed_problem)

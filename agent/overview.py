@@ -139,6 +139,9 @@ def _stale(stored: list[Reading], folder: Path) -> list[Reading]:
 
 def _learning(config: Config, commission: Commission, snapshot: Snapshot | None) -> Learning:
     baseline, relearning = commission.baseline, commission.state.relearning
+    positions = relearning.channels if relearning else ()
+    names = dict(enumerate(reading.channel for reading in snapshot.readings)) if snapshot else {}
+    names |= {at: channel.name for at, channel in enumerate(config.channels) if channel.name}
     if snapshot:
         baseline.progress = snapshot.baseline
     return Learning(
@@ -146,7 +149,7 @@ def _learning(config: Config, commission: Commission, snapshot: Snapshot | None)
         running_s=round(baseline.progress.running_s, 1),
         needed_s=config.learning.running_s,
         measurements=baseline.progress.measurements,
-        channels=relearning.channels if relearning else (),
+        channels=tuple(names.get(at, str(at + 1)) for at in positions),
         waits=snapshot.baseline_waits if snapshot else None,
         declined=baseline.progress.declined,
     )

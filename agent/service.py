@@ -8,7 +8,7 @@ import logging
 import signal
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -40,14 +40,14 @@ def run(config: Config, config_path: Path) -> None:
     """Until SIGTERM or SIGINT, or the end of a replay."""
     folder, notifier = config.device.data_dir, Notifier()
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
-    with locked(folder, _LOCK_PATIENCE_S), ExitStack() as stack:
+    with locked(folder, _LOCK_PATIENCE_S) as require_folder, ExitStack() as stack:
         with suppress(OSError):
             for draft in [*folder.glob(".*.part"), *folder.glob("baseline/.*.part")]:
                 draft.unlink()
         publisher = Publisher(config)
         stack.callback(publisher.stop)
         next_step = f"Next: {training_commands(config, config_path)[0]}"
-        watch = Watch(config, publisher, next_step, time.monotonic())
+        watch = Watch(config, publisher, next_step, time.monotonic(), waits=notifier.is_supervised)
         keep_working_memory()
         rpm = (lambda: publisher.speed().rpm) if config.machine.speed_topic else None
         # At boot a port may be busy for a moment, and systemd would not start the agent again.
@@ -68,7 +68,7 @@ def run(config: Config, config_path: Path) -> None:
             publisher.start()
             stack.callback(watch.finish)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-            loop.run()
+            loop.run(require_folder)
         loop.finish()
     log.log(NOTICE, "stopped.")
 
@@ -81,7 +81,7 @@ class _Loop:
         self._requests: deque[tuple[control.Change | control.Inquire, Future[object]]] = deque()
         self._stopping = False
 
-    def run(self) -> None:
+    def run(self, require_folder: Callable[[], None]) -> None:
         watch, notifier = self._watch, self._notifier
         ping_due_s = 0.0
         notifier.ready()
@@ -93,6 +93,7 @@ class _Loop:
                 self._carry_out(*self._requests.popleft())
             if now_s >= ping_due_s:
                 ping_due_s = now_s + notifier.interval_s
+                require_folder()
                 notifier.alive(printable(watch.headline))
         notifier.stopping()
 

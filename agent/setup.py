@@ -11,6 +11,8 @@ from firmware_bridge.errors import InputError
 
 _Health = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 
+MIN_RPM = 10
+"""A slower shaft counts as standing still."""
 MAX_RPM = 200_000
 MAX_SECONDS = 60.0
 DEFAULT_SECONDS = 1.0

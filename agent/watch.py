@@ -38,13 +38,27 @@ log = logging.getLogger(__name__)
 
 
 class Watch:
-    """`next_step` is what the technician does once the baseline is complete."""
+    """`next_step` is what the technician does once the baseline is complete.
 
-    def __init__(self, config: Config, publisher: Publisher, next_step: str, now_s: float) -> None:
+    With `waits`, a signal that does not fit is reported and never fatal: a sensor may babble at
+    boot, and systemd would not start the agent again.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        publisher: Publisher,
+        next_step: str,
+        now_s: float,
+        *,
+        waits: bool = False,
+    ) -> None:
+        self._refuses_until_s = now_s if waits else now_s + START_S
         self._publisher = publisher
         self._fingerprint = fingerprint(config)
         self._commission = Commission(config)
-        self._monitor = open_monitor(config.monitor_setup(), self._commission, publisher.standing())
+        self._monitor = open_monitor(config.monitor_setup(), self._commission)
+        self._monitor.restore(publisher.standing(self._monitor.channel_names))
         self._learner = Learner(self._commission.baseline, next_step)
         self._signal = SignalStatus()
         self._journal = Journal()
@@ -145,7 +159,7 @@ class Watch:
                 self._monitor = Monitor(self._monitor.setup, None, self._monitor.standing)
                 self.ring.seconds = self._monitor.seconds
                 return self._analyse(portion)
-            if is_lasting and not self._has_measured and self._now_s - self._started_s < START_S:
+            if is_lasting and not self._has_measured and self._now_s < self._refuses_until_s:
                 raise self._commission.with_way_out(misfit) from misfit
             self._signal.misfit, self._was_refused = str(misfit), True
             return []

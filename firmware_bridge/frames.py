@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from cobs import cobs
 
-from firmware_bridge.limits import MAX_CHANNELS, MAX_RATE_HZ
+from firmware_bridge.limits import MAX_ACCELERATION_G, MAX_CHANNELS, MAX_RATE_HZ
 from firmware_bridge.source import Floats
 
 VERSION = 1
@@ -145,8 +145,10 @@ class FrameDecoder:
         layout = self._layout
         if len(samples) % (layout.channels * layout.width):
             raise ValueError("its length does not fit its channel count and sample width")
-        if layout.width == FLOAT32 and not np.isfinite(np.frombuffer(samples, "<f4")).all():
-            raise ValueError("it holds NaN or infinity")
+        if layout.width == FLOAT32:
+            peak = float(np.abs(np.frombuffer(samples, "<f4")).max(initial=0))
+            if not peak * layout.step_g <= MAX_ACCELERATION_G:
+                raise ValueError("it holds NaN, infinity or an impossible acceleration")
         return Frame(layout, flags & ~REPLAY, counter, samples)
 
 

@@ -19,6 +19,7 @@ MAX_LINE_BYTES = 1024
 
 _NUMBER = re.compile(rb"(?<![A-Za-z_^\d.])(?<!/s)([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 _LINE = re.compile(rb"[\r\n]*([^\r\n]+)[\r\n]")
+_WORD = re.compile(rb"[A-Za-z]{3}")
 _WHOLE = rb"[-+]?\d{1,12}"
 _DECIMAL = _WHOLE + rb"(?:\.\d{1,20})?"
 _ANY = _DECIMAL + rb"(?:[eE](?:-\d{1,3}|\+?0{0,2}\d))?"
@@ -81,7 +82,10 @@ class LineParser:
         if len(pieces) > 1:
             self._candidates.append(pieces)
         if len(self._candidates) >= self._evidence_lines:
-            self._shape, self._candidates = _Shape(self._candidates), []
+            # The same words and numbers over and over are a message, such as "I2C error 2".
+            is_message = _WORD.search(line) and all(each == pieces for each in self._candidates)
+            self._shape = self._shape if is_message else _Shape(self._candidates)
+            self._candidates = []
 
 
 class _Shape:

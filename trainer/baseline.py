@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from agent.dsp.texture import Texture, textures
 from agent.history import require_same_channels, with_stored
 from agent.measurements import WINDOW, Measurement
-from agent.models.bundle import RATE_TOLERANCE, Scope, TrainedChannel
+from agent.models.bundle import RATE_TOLERANCE, RunningSignature, Scope, TrainedChannel
 from agent.outputs.settings import MAX_ID_LENGTH
 from agent.setup import DEFAULT_SECONDS, Setup
 from agent.signals import Signals
+from agent.verdict.liveness import WHITE_FLATNESS
 from agent.verdict.sensor import DEFAULT_STOPPED_BELOW_G
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings import Recording
@@ -22,7 +24,6 @@ MIN_WINDOWS = 20
 MAX_CHANNEL_SAMPLES = 12_000_000
 MAX_TOTAL_SAMPLES = 96_000_000
 _FAR_QUIETER = 0.15
-_WHITE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,8 @@ def load_baseline(recordings: Sequence[tuple[Recording, float | None]], setup: S
     _require_enough(sample)
 
     floors_g = _stopped_below_g(levels_g[~still], levels_g[still])
+    heard = [textures(Signals(each).spectrum) for each in sample.measurements]
+    names = _topic_safe([channel.name for channel in setup.channels])
     speeds = [each.rpm for each in sample.measurements if each.rpm is not None]
     scope = Scope(
         device=setup.device,
@@ -69,14 +72,10 @@ def load_baseline(recordings: Sequence[tuple[Recording, float | None]], setup: S
             TrainedChannel(
                 name=name,
                 orders=channel.orders,
-                stopped_below_g=channel.thresholds.floor_g(float(floor_g)),
+                stopped_below_g=channel.thresholds.floor_g(float(floors_g[index])),
+                signature=_signature([each[index] for each in heard], levels_g[~still, index]),
             )
-            for name, channel, floor_g in zip(
-                _topic_safe([channel.name for channel in setup.channels]),
-                setup.channels,
-                floors_g,
-                strict=True,
-            )
+            for index, (name, channel) in enumerate(zip(names, setup.channels, strict=True))
         ),
         rate_hz=first.rate_hz,
         seconds=seconds,
@@ -142,10 +141,19 @@ def _stands_still(
 
 
 def _is_white(measurement: Measurement) -> bool:
-    """Spectral flatness over 12 bands, below the sensor's own roll-off."""
-    power = np.square(Signals(measurement).spectra[..., : WINDOW * 3 // 8]).mean(axis=1)
-    bands = power.reshape(len(power), 12, -1).mean(axis=2)
-    return bool((np.exp(np.log(bands).mean(axis=1)) > _WHITE * bands.mean(axis=1)).all())
+    return all(each.flatness > WHITE_FLATNESS for each in textures(Signals(measurement).spectrum))
+
+
+def _signature(heard: Sequence[Texture], levels_g: NDArray[np.float64]) -> RunningSignature:
+    def span(values: ArrayLike) -> tuple[float, float]:
+        quietest, loudest = np.quantile(np.asarray(values), [0.02, 0.9]).tolist()
+        return quietest, loudest
+
+    return RunningSignature(
+        rms_g=span(levels_g),
+        high_rms_g=span([each.high_rms_g for each in heard]),
+        flatness=float(np.quantile([each.flatness for each in heard], 0.98)),
+    )
 
 
 def _stopped_below_g(

@@ -66,10 +66,10 @@ def reading_options(command: Command) -> Command:
 
 def machine_options(command: Command) -> Command:
     """Adds the options that describe the machine; the command gets them as `setup: Setup`."""
-    from agent.setup import MAX_RPM, MAX_SECONDS
+    from agent.setup import MAX_RPM, MAX_SECONDS, MIN_RPM
     from agent.verdict.zones import ZONE_LIMITS_MM_S
 
-    @click.option("--rpm", type=Number(0, MAX_RPM, min_open=True), metavar="N", help="Shaft speed.")
+    @click.option("--rpm", type=Number(MIN_RPM, MAX_RPM), metavar="N", help="Shaft speed.")
     @click.option("--bearing", metavar="NAME", help="A bearing from the catalogue, such as 6205.")
     @click.option(
         "--orders",

@@ -1,6 +1,5 @@
 """Deploy, relearn and pause: the same steps whether the service takes them or a tool does."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from agent import control
@@ -8,20 +7,20 @@ from agent.commissioning.commission import Commission
 from agent.models.bundle import load_bundle
 from agent.monitor import Monitor
 from agent.outputs.publisher import Publisher
-from agent.readings import Event, Standing
+from agent.readings import Event
 from agent.setup import Setup
 from firmware_bridge.errors import InputError
 
 
-def open_monitor(setup: Setup, commission: Commission, standing: Mapping[str, Standing]) -> Monitor:
+def open_monitor(setup: Setup, commission: Commission) -> Monitor:
     """A monitor with the model in force, less the channels that learn anew."""
     bundle = commission.open_model()
     try:
-        monitor = Monitor(setup, bundle, standing)
+        monitor = Monitor(setup, bundle)
     except InputError as cause:
         if not commission.needs_no_model:
             raise commission.with_way_out(cause) from cause
-        return Monitor(setup, None, standing)
+        return Monitor(setup)
     if learning := commission.relearning(monitor.channel_names):
         monitor.switch(bundle, learning)
     return monitor

@@ -26,8 +26,8 @@ class Relearning(msgspec.Struct, frozen=True):
     """These channels are not judged by this model; any other model ends that."""
 
     model: str | None
-    channels: tuple[str, ...]
-    """Empty for all."""
+    channels: tuple[int, ...]
+    """Positions from 0, as the model knows them, whatever they are called. Empty for all."""
 
 
 class State(msgspec.Struct, frozen=True, kw_only=True):
@@ -88,11 +88,16 @@ class Commission:
         """Adds the mend that only a deployed model has."""
         if self.model_path != self._deployed:
             return InputError(str(refusal))
-        return InputError(f"{refusal} To start over with a new baseline, run bearingwatch relearn.")
+        return InputError(
+            f"{refusal} If no copy is left, bearingwatch relearn starts over with a new baseline;"
+            " that also clears any standing warning or alarm."
+        )
 
     def relearning(self, names: Sequence[str]) -> Sequence[str]:
         """Those of a machine's channels that the model must not judge."""
-        return (self.state.relearning.channels or names) if self.state.relearning else ()
+        if (relearning := self.state.relearning) is None:
+            return ()
+        return [name for at, name in enumerate(names) if at in relearning.channels] or names
 
     def deploy(self, staged: Path, model_id: str) -> Event:
         """`staged` is a checked bundle in the data folder. The one it replaces is kept."""
@@ -120,7 +125,7 @@ class Commission:
         kept = self.baseline.start_over()
         if self.model_path is not None:
             earlier = self.relearning(names)
-            channels = tuple(name for name in names if name in (*chosen, *earlier))
+            channels = tuple(at for at, name in enumerate(names) if name in (*chosen, *earlier))
             is_all = not chosen or len(channels) == len(names)
             self._change(relearning=Relearning(self._model_id, () if is_all else channels))
         which = f"channel {', '.join(chosen)}" if chosen else "every channel"

@@ -58,7 +58,7 @@ def _staged(bundle: BinaryIO, folder: Path) -> Iterator[control.Deploy]:
 def _alone(config: Config, change: control.Change) -> Event:
     commission, setup = Commission(config), config.monitor_setup()
     try:
-        monitor = open_monitor(setup, commission, {})
+        monitor = open_monitor(setup, commission)
     except InputError:
         # Deploy and relearn are the very mends for a model that cannot be loaded.
         if isinstance(change, control.Relearn) and change.channels:

@@ -63,7 +63,7 @@ def _check_config(config: Config, snapshot: Snapshot | None) -> Check:
 def _open_model(config: Config) -> tuple[Monitor, Check]:
     commission, setup = Commission(config), config.monitor_setup()
     try:
-        monitor = open_monitor(setup, commission, {})
+        monitor = open_monitor(setup, commission)
     except InputError as cause:
         return Monitor(setup), Check("FAIL", "model", str(cause))
     if monitor.models.id is None or commission.needs_no_model:

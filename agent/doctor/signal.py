@@ -7,6 +7,7 @@ import numpy as np
 from agent.doctor.check import Check
 from agent.dsp.overall import overall
 from agent.measurements import WINDOW, Measurement
+from agent.verdict.liveness import LOOPING, LoopWatch
 from agent.verdict.sensor import inspect_channels
 from firmware_bridge.source import Floats
 
@@ -22,10 +23,12 @@ def check_channels(
     measurement: Measurement, names: Sequence[str], floors_g: Sequence[float], live: bool
 ) -> Iterator[Check]:
     figures = [overall(samples) for samples in measurement.samples_g]
-    findings = inspect_channels(measurement, figures, floors_g, live=live)
+    findings = inspect_channels(measurement, figures, floors_g)
     for name, samples, channel, finding, floor_g in zip(
         names, measurement.samples_g, figures, findings, floors_g, strict=True
     ):
+        if live and not (finding and finding.level) and LoopWatch().repeats(samples):
+            finding = LOOPING
         if finding and finding.sensor != "ok":
             text = f"{name}: {finding.reason}. {finding.advice}"
             yield Check("FAIL" if finding.level else "warn", "signal", text)

@@ -28,11 +28,22 @@ _MANIFEST = "manifest.json"
 Settings = TypeVar("Settings")
 
 
+class RunningSignature(msgspec.Struct, frozen=True, kw_only=True):
+    """How a channel sounded while the machine ran; see `agent.dsp.texture`."""
+
+    rms_g: tuple[float, float]
+    high_rms_g: tuple[float, float]
+    """Like `rms_g`: the quietest and the loudest."""
+    flatness: float
+    """The highest."""
+
+
 class TrainedChannel(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     orders: FaultOrders | None = None
     stopped_below_g: float = 0.0
     """The RMS under which the machine counts as stopped."""
+    signature: RunningSignature | None = None
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):

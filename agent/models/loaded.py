@@ -74,4 +74,5 @@ def _trained(channel: ChannelSetup, bundle: Bundle, index: int) -> ChannelModels
         thresholds.floor_g(trained.stopped_below_g),
         HealthModel(health) if health else None,
         Diagnoser(orders, envelope, thresholds.envelope_sensitivity or 1.0) if orders else None,
+        None if thresholds.stopped_below_g == 0 else trained.signature,
     )

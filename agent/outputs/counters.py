@@ -40,6 +40,8 @@ class Counters(msgspec.Struct, frozen=True, kw_only=True):
     revision: int = 0
     """Rises with every change, so that two copies can be told apart."""
     channels: dict[str, ChannelCounter] = {}
+    order: tuple[str, ...] = ()
+    """The channels in use, by their position in the signal."""
     last_id: int = 0
     latest_id: int = 0
     """The first of the readings that were made last."""

@@ -104,6 +104,23 @@ class Logbook:
             self.counters = replace(self.counters, channels=channels)
             self._save()
 
+    def take_order(self, names: Sequence[str]) -> list[str]:
+        """Note the channels in use; returns those that no longer are.
+
+        A new name in the place of one that has gone is the same bearing, and takes its standing.
+        """
+        with self._lock:
+            before, channels = self.counters.order, dict(self.counters.channels)
+            if tuple(names) == before:
+                return []
+            for old, new in zip(before, names, strict=False):
+                if old not in names and new not in before and old in channels:
+                    heir = channels.get(new, ChannelCounter())
+                    channels[new] = replace(heir, standing=channels[old].standing)
+                    channels[old] = replace(channels[old], standing=None)
+            self.counters = replace(self.counters, channels=channels, order=tuple(names))
+            return [name for name in before if name not in names]
+
     def mark_delivered(self, ids: Collection[int]) -> None:
         """Noted with a later commit: after a crash, the last few are sent again."""
         with self._lock:

@@ -72,11 +72,17 @@ class Publisher:
         self._link.stop()
         self._logbook.close()
 
-    def standing(self) -> dict[str, Standing]:
+    def standing(self, names: Sequence[str] = ()) -> dict[str, Standing]:
+        """Given the channels' names in order, one that was renamed keeps its standing."""
+        if names:
+            self._retire_all_but(names)
         return self._logbook.counters.standing
 
     def forget_standing(self, channels: Collection[str]) -> None:
+        counters = self._logbook.counters
+        gone = [name for name in counters.standing if name not in counters.order]
         self._logbook.forget_standing(channels)
+        self._retire([name for name in gone if name in channels])
 
     def submit(self, outcome: Outcome) -> tuple[Reading, ...]:
         """Returns the readings as they were published: none if they were not due."""
@@ -84,9 +90,9 @@ class Publisher:
             seconds = outcome.measurement.seconds if outcome.measurement else 0.0
             readings: list[Reading] = []
             if self._is_due(outcome.readings, seconds):
-                in_use = [reading.channel for reading in outcome.readings]
                 readings += outcome.readings
-                readings += self._withdrawn("the channel is no longer in use", but=in_use)
+                if outcome.measurement:
+                    self._retire_all_but([reading.channel for reading in readings])
             # First, so that no crash leaves a stored rise without its waveform.
             capture = self._captures.push(outcome)
             events = (*outcome.events, capture) if capture else outcome.events
@@ -138,21 +144,34 @@ class Publisher:
             self._published, self._published_at, self._signal_s = gist, now, 0.0
         return is_due
 
-    def _withdrawn(self, reason: str, but: Collection[str] = ()) -> list[Reading]:
+    def _retire_all_but(self, names: Sequence[str]) -> None:
+        self._retire(self._logbook.take_order(names))
+
+    def _retire(self, names: Sequence[str]) -> None:
+        """A last reading for channels that nothing else will speak for."""
+        standing = self._logbook.counters.standing
+        reason = "the channel is no longer in use"
+        self._publish([self._unknown(name, reason, standing.get(name)) for name in names], ())
+
+    def _withdrawn(self, reason: str) -> list[Reading]:
         """`unknown` readings to replace retained ones that nothing else will."""
+        channels = self._logbook.counters.channels
         return [
-            Reading(
-                device=self._config.device.id,
-                channel=name,
-                level="unknown",
-                standing=channel.standing,
-                standing_code=STANDING_CODES[channel.standing] if channel.standing else None,
-                reason=reason,
-                sensor="function_check",
-            )
-            for name, channel in self._logbook.counters.channels.items()
-            if channel.measuring and name not in but
+            self._unknown(name, reason, channel.standing)
+            for name, channel in channels.items()
+            if channel.measuring
         ]
+
+    def _unknown(self, channel: str, reason: str, standing: Standing | None) -> Reading:
+        return Reading(
+            device=self._config.device.id,
+            channel=channel,
+            level="unknown",
+            standing=standing,
+            standing_code=STANDING_CODES[standing] if standing else None,
+            reason=reason,
+            sensor="function_check",
+        )
 
     def _publish(
         self, readings: Sequence[Reading], events: Sequence[Event], seconds: float = 0.0

@@ -93,11 +93,12 @@ class MqttSettings(_Section, frozen=True, kw_only=True):
             return self.host.lower() == "localhost"
 
     def _check_host(self) -> None:
-        is_url_or_has_port = "/" in self.host or self.host.count(":") == 1
+        is_url_or_has_port = "/" in self.host or "@" in self.host or self.host.count(":") == 1
         if is_url_or_has_port or " " in self.host or not self.host.isprintable():
+            # Not quoted back: a URL may hold a password.
             raise ValueError(
-                f"mqtt.host {self.host!r} is not a host name or address. Give the name alone,"
-                " and use mqtt.port and mqtt.tls for the rest."
+                "mqtt.host is not a host name or address. Give the name alone, and use mqtt.port,"
+                " mqtt.tls, mqtt.username and mqtt.password_file for the rest."
             )
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from agent.bearings import FaultOrders
+from agent.models.bundle import RunningSignature
 from agent.models.health import HealthModel
 from agent.readings import STANDING_CODES, Event, EventKind, Fault, Level, Standing
 from agent.setup import Thresholds
@@ -33,6 +34,7 @@ class ChannelModels:
     stopped_below_g: float
     health: HealthModel | None
     diagnoser: Diagnoser | None
+    signature: RunningSignature | None = None
 
     def weigh(self, signals: Signals, index: int, *, health_applies: bool) -> Evidence:
         has_speed = signals.measurement.rpm is not None
@@ -43,11 +45,11 @@ class ChannelModels:
 
     def level_of(self, health: float) -> Standing:
         assert self.health is not None
-        if health < (self.thresholds.alarm_below or self.health.alarm_below):
+        warning_below = self.thresholds.warning_below or self.health.warning_below
+        usual_alarm_below = min(self.health.alarm_below, 0.75 * warning_below)
+        if health < (self.thresholds.alarm_below or usual_alarm_below):
             return "alarm"
-        if health < (self.thresholds.warning_below or self.health.warning_below):
-            return "warning"
-        return "normal"
+        return "warning" if health < warning_below else "normal"
 
 
 class ChannelVerdict:
@@ -58,11 +60,18 @@ class ChannelVerdict:
         self.persistence = Persistence(confirm_s, standing)
         self.fault: Fault | None = None
         """The part named for the standing level; it stays through a lapse in the evidence."""
-        self.reason = "raised before the agent last started, and not cleared since"
-        """The evidence that last spoke for a raised level."""
+        self._last_evidence = "it was raised before the agent last started"
+        self._is_indicated = False
         self._recent_faults: deque[Fault | None] = deque(maxlen=ENTER_MEASUREMENTS)
         self._told_level: Level | None = standing
         self._told_fault: Fault | None = None
+
+    @property
+    def reason(self) -> str:
+        """Why the level is raised."""
+        if self._is_indicated:
+            return self._last_evidence
+        return f"no evidence just now, but the level holds until that lasts ({self._last_evidence})"
 
     def judge(self, models: ChannelModels, evidence: Evidence, seconds: float) -> bool:
         """Move the standing level by one measurement's evidence. True if it rose."""
@@ -81,8 +90,9 @@ class ChannelVerdict:
         elif named and named.fault:
             is_settled = self._recent_faults.count(named.fault) == ENTER_MEASUREMENTS
             self.fault = named.fault if is_settled or self.fault is None else self.fault
-        if indicated != "normal":
-            self.reason = self._explain(by_health, health, diagnosis)
+        self._is_indicated = indicated != "normal"
+        if self._is_indicated:
+            self._last_evidence = self._explain(by_health, health, diagnosis)
         return STANDING_CODES[persistence.standing or "normal"] > STANDING_CODES[before]
 
     def changes(
@@ -94,6 +104,9 @@ class ChannelVerdict:
         raised = level in ("warning", "alarm")
         if level == "stopped" and finding is not None:
             evidence, todo = finding.reason, finding.advice
+        elif self._is_indicated and not raised:
+            evidence = f"the machine runs, with signs that are not confirmed yet: {self.reason}"
+            todo = "If they last, a warning or an alarm will follow."
         else:
             evidence = self.reason if raised else _QUIET_EVIDENCE[level]
             todo = advice(level, fault, source if source != self.name else None)
@@ -130,7 +143,7 @@ class ChannelVerdict:
         return "warning" if lingers and level == "normal" else level
 
     def _explain(self, by_health: Standing, health: float | None, found: Diagnosis | None) -> str:
-        fallen = f"health has fallen to {health:.2f}" if by_health != "normal" else None
+        fallen = f"health fell to {health:.2f}" if by_health != "normal" else None
         if found is not None and (found.raises or found.fault):
             return f"{found.evidence}; {fallen}" if fallen else found.evidence
         if self.fault is not None:

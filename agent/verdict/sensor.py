@@ -9,15 +9,14 @@ import numpy as np
 from agent.dsp.overall import Overall
 from agent.measurements import Measurement
 from agent.readings import SensorStatus
+from agent.setup import MIN_RPM
+from firmware_bridge.limits import MAX_ACCELERATION_G
 from firmware_bridge.source import Floats
 
 MIN_RATE_HZ = 3000.0
 """Damage rings resonances above 1 kHz; a slower sensor cannot see it."""
 DEFAULT_STOPPED_BELOW_G = 0.01
-STOPPED_BELOW_RPM = 10.0
-_MAX_PLAUSIBLE_G = 1e6
 _STUCK_PARTS = 8
-_REPEAT_SAMPLES = 128
 _CLIPPED_SAMPLES = 5
 _DETACHED_RATIO = 5.0
 
@@ -40,7 +39,6 @@ def inspect_channels(
     figures: Sequence[Overall],
     floors_g: Sequence[float],
     *,
-    live: bool = False,
     speed_is_measured: bool = False,
 ) -> list[Finding | None]:
     """One entry a channel; `floors_g` is the RMS under which each counts as still."""
@@ -55,9 +53,13 @@ def inspect_channels(
         if finding is None and activity[index] < 1:
             others_run = busiest > max(_DETACHED_RATIO * activity[index], _DETACHED_RATIO / 2)
             shaft_turns = speed_is_measured and measurement.rpm is not None
-            finding = _still(channel, floors_g[index], others_run, shaft_turns)
+            reason = (
+                f"vibration of {channel.rms_g:.2g} g RMS is under the floor of"
+                f" {floors_g[index]:.2g} g"
+            )
+            finding = stillness(reason, others_run, shaft_turns)
         samples = measurement.samples_g[index]
-        findings.append(finding or _frozen(samples, live) or _clipping(samples, channel))
+        findings.append(finding or _stuck(samples) or _clipping(samples, channel))
     return findings
 
 
@@ -69,7 +71,7 @@ def _unusable(channel: Overall, rate_hz: float) -> Finding | None:
             f"flat signal: every sample is {channel.lowest_g:.4g} g",
             "Check the sensor's cable and power.",
         )
-    if not channel.peak_g < _MAX_PLAUSIBLE_G:
+    if not channel.peak_g < MAX_ACCELERATION_G:
         return Finding(
             "unknown",
             "out_of_spec",
@@ -87,37 +89,37 @@ def _unusable(channel: Overall, rate_hz: float) -> Finding | None:
 
 
 def _stopped_shaft(rpm: float | None) -> Finding | None:
-    if rpm is None or rpm >= STOPPED_BELOW_RPM:
+    if rpm is None or rpm >= MIN_RPM:
         return None
     return Finding("stopped", "ok", f"the shaft stands still ({rpm:.0f} rpm)", "Nothing to do.")
 
 
-def _still(channel: Overall, floor_g: float, others_run: bool, shaft_turns: bool) -> Finding:
-    reason = f"vibration of {channel.rms_g:.2g} g RMS is under the floor of {floor_g:.2g} g"
+def stillness(reason: str, others_run: bool, shaft_turns: bool) -> Finding:
+    """A channel that hears no machine: it has stopped, unless something else says otherwise."""
     if others_run:
         return Finding(
             "unknown",
             "maintenance",
             f"{reason}, though other channels show the machine running",
-            "Check that this sensor is still fixed to the machine.",
+            "Check this sensor's cable, and that it is still fixed to the machine.",
         )
     if shaft_turns:
         return Finding(
             "unknown",
             "maintenance",
             f"{reason}, though the drive reports a turning shaft",
-            "Check that the sensor is still fixed to the machine, or lower stopped_below_g.",
+            "Check the sensor's cable, and that it is still fixed to the machine.",
         )
     return Finding(
         "stopped",
         "ok",
         reason,
-        "If the machine is running, check the sensor's mounting and scale.",
+        "If the machine is running, check the sensor's cable, mounting and scale.",
     )
 
 
-def _frozen(samples_g: Floats, live: bool) -> Finding | None:
-    """Noise never holds one value for long, and never repeats itself exactly."""
+def _stuck(samples_g: Floats) -> Finding | None:
+    """Noise never holds one value for long."""
     parts = samples_g[: samples_g.size // _STUCK_PARTS * _STUCK_PARTS].reshape(_STUCK_PARTS, -1)
     varies = (parts != parts[:, :1]).any(axis=1)
     if not varies.all():
@@ -126,14 +128,6 @@ def _frozen(samples_g: Floats, live: bool) -> Finding | None:
             "failure",
             f"the signal sticks at {parts[varies.argmin(), 0]:.4g} g",
             "Check the sensor's cable for a loose contact.",
-        )
-    tail = samples_g[-_REPEAT_SAMPLES:]
-    if live and len(set(tail.tolist())) > 4 and tail.tobytes() in samples_g[:-1].tobytes():
-        return Finding(
-            "unknown",
-            "failure",
-            "the sensor sends the same samples over and over",
-            "Switch the sensor off and on, and check its firmware.",
         )
     return None
 

@@ -47,7 +47,7 @@ class SpeedWatch:
         if rpm is None and self._speed_is_measured:
             return SpeedLimit(
                 f"diagnosis is suspended: {problem or 'the shaft speed is not known'}",
-                "Check what publishes on machine.speed_topic, and machine.speed_scale.",
+                "Verdicts resume when a good speed arrives.",
                 "missing",
             )
         if is_ramp(measurement, previous):

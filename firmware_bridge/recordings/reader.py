@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from firmware_bridge.errors import InputError
-from firmware_bridge.limits import MAX_CHANNELS, MAX_RATE_HZ
+from firmware_bridge.limits import MAX_ACCELERATION_G, MAX_CHANNELS, MAX_RATE_HZ
 from firmware_bridge.recordings import formats
 from firmware_bridge.recordings.contents import Column, Contents, Orders
 from firmware_bridge.recordings.timing import Roles, TimeColumn, assign_roles
@@ -18,9 +18,6 @@ from firmware_bridge.recordings.units import COUNTS, g_per
 from firmware_bridge.source import Floats, SampleBlock
 
 log = logging.getLogger(__name__)
-
-MAX_ACCELERATION_G = 1e6
-"""Beyond any accelerometer: such a value is a logger's mark for "no data", or a wrong scale."""
 
 
 @dataclass(frozen=True, slots=True)

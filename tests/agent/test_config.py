@@ -92,3 +92,9 @@ def test_a_mistake_is_named_with_its_place(load, text, message):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("configs/*.toml")), ids=str)
 def test_the_example_configs_load(path):
     assert load_config(path).device.id
+
+
+def test_a_password_in_a_broker_url_is_not_repeated(load):
+    with pytest.raises(InputError, match=r"mqtt\.host") as error:
+        load(LEAST.replace("127.0.0.1", "mqtt://bob:hunter2@127.0.0.1"))
+    assert "hunter2" not in str(error.value)

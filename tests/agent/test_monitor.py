@@ -169,3 +169,65 @@ def test_relearning_clears_only_the_chosen_channel(bundle):
     rig.monitor.relearn(["de"])
     readings = rig.run(1, HEALTHY)
     assert [(r.level, r.standing) for r in readings] == [("learning", None), ("warning", "warning")]
+
+
+def open_input(hum_g, noise_g, channels=(0,)):
+    chance = np.random.default_rng(0)
+
+    def alter(block):
+        samples_g = block.samples_g.copy()
+        hum = hum_g * np.sin(2 * np.pi * 50 * np.arange(25_600) / 25_600)
+        for channel in channels:
+            samples_g[channel] = hum + chance.normal(0, noise_g, 25_600)
+        return replace(block, samples_g=samples_g, rpm=None)
+
+    return alter
+
+
+@pytest.mark.parametrize(("hum_g", "noise_g"), [(0.2, 0.002), (0.15, 0.06), (0, 0.12)])
+def test_hum_and_noise_on_an_open_input_are_not_judged(bundle, hum_g, noise_g):
+    dead, alive = Rig(bundle).run(4, HEALTHY, open_input(hum_g, noise_g))
+    assert (dead.level, dead.sensor, dead.standing) == ("unknown", "maintenance", None)
+    assert alive.level == "normal"
+    both = Rig(bundle).run(4, HEALTHY, open_input(hum_g, noise_g, (0, 1)))
+    assert {(reading.level, reading.health) for reading in both} == {("stopped", None)}
+
+
+def test_a_stopped_machine_beside_its_running_twin_is_stopped(bundle):
+    def faint(block):
+        return replace(block, samples_g=block.samples_g * np.float32(0.4))
+
+    assert Rig(bundle).run(1, HEALTHY, faint)[0].level == "stopped"
+
+
+def test_loud_noise_is_judged(bundle):
+    assert Rig(bundle).run(4, HEALTHY, open_input(0, 1.0))[0].level == "alarm"
+
+
+@pytest.mark.parametrize("period", [512, 25_600, 70_000])
+def test_a_live_sensor_that_loops_its_buffer_has_failed(bundle, period):
+    rig = Rig(bundle)
+    looped = np.tile(rig.simulator.generate(3, HEALTHY).samples_g[:, :period], 700_000 // period)
+    seconds = iter(np.split(looped[:, : 25 * 25_600], 25, axis=1))
+    rig.run(25, HEALTHY, lambda block: replace(block, samples_g=next(seconds), replay=False))
+    assert rig.told("de") == [("sensor", "ok", "failure")]
+    assert rig.run(11, HEALTHY)[0].level == "normal"
+
+
+def test_a_drive_that_says_zero_cannot_hide_a_running_machine(bundle):
+    rig = Rig(bundle, speed_is_measured=True)
+    assert rig.run(5, HEALTHY, lambda block: replace(block, rpm=0.0))[0].level == "stopped"
+    reading = rig.run(120, RUINED, lambda block: replace(block, rpm=0.0))[0]
+    assert (reading.level, reading.sensor) == ("unknown", "maintenance")
+    assert rig.run(1, STILL, with_speed)[0].level == "stopped"
+
+
+def test_words_never_contradict_the_evidence(bundle):
+    rig = Rig(bundle)
+    rig.run(1, STILL)
+    rig.run(1, RUINED)
+    assert "not confirmed yet" in rig.events[-1].evidence
+    rig.run(3, RUINED)
+    held = rig.run(15, HEALTHY)[0]
+    assert held.level == "alarm"
+    assert held.reason.startswith("no evidence just now")

@@ -267,3 +267,13 @@ def test_relearning_lets_a_new_sensor_replace_one_that_the_model_was_made_for(ma
         rig.restart()
         rig.run(1, rate_hz=12_800.0)
         assert rig.of_channels("level") == ["learning", "learning"]
+
+
+def test_under_systemd_a_signal_that_does_not_fit_is_reported_and_waited_out(make_rig):
+    rig = make_rig()
+    rig.watch = Watch(rig.config, rig.publisher, "", rig.now_s, waits=True)
+    rig.put(RECEIVING)
+    rig.put(Simulator(SimulatedMachine(channels=1)).generate(1), 1)
+    assert rig.of_channels("sensor") == ["out_of_spec"] * 2
+    rig.run(2)
+    assert rig.of_channels("level") == ["learning"] * 2

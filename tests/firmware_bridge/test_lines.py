@@ -88,3 +88,7 @@ def test_a_new_sketch_is_learned_anew():
 def test_decimal_commas_are_refused_rather_than_read_as_twice_the_channels():
     with pytest.raises(AmbiguousLinesError):
         stretches(b"0,12;0,98\n" * 50)
+
+
+def test_an_error_message_printed_in_a_loop_is_never_taken_for_samples():
+    assert set(LineParser(8).push(b"I2C error 2\r\n" * 50)) == {b"I2C error 2"}

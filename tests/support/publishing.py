@@ -15,7 +15,7 @@ from tests.support.agent import write_config
 ONE_SECOND = Measurement(np.zeros((1, WINDOW), np.float32), rate_hz=WINDOW)
 
 
-def make_config(folder, port=1, **tables):
+def make_config(folder, port=None, **tables):
     return load_config(write_config(folder, port, **tables))
 
 

@@ -21,7 +21,7 @@ def configured(folder, **tables):
 
 
 def model_in_force(config):
-    return open_monitor(config.monitor_setup(), Commission(config), {}).models.id
+    return open_monitor(config.monitor_setup(), Commission(config)).models.id
 
 
 @pytest.mark.parametrize(

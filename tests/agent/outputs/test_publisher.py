@@ -86,13 +86,14 @@ def test_a_clean_stop_leaves_unknown_with_its_standing_and_an_offline_status(tmp
         assert publisher.submit(outcome("alarm"))[0].seq == 3
 
 
-def test_a_channel_that_goes_out_of_use_is_withdrawn(offline):
-    offline.submit(outcome("warning", channels=("de", "nde")))
-    published = offline.submit(outcome(channels=("de",)))
-    assert [(r.channel, r.level, r.standing) for r in published] == [
-        ("de", "normal", "normal"),
-        ("nde", "unknown", "warning"),
-    ]
+def test_a_channel_that_goes_out_of_use_is_withdrawn_and_stands_until_a_relearn(broker, tmp_path):
+    subscriber = broker.subscribe()
+    with publishing(make_config(tmp_path, broker.port)) as publisher:
+        publisher.submit(outcome("warning", channels=("de", "nde")))
+        publisher.submit(outcome(channels=("de",)))
+        subscriber.wait_for("/nde/reading", level="unknown", standing="warning")
+        publisher.forget_standing(["de", "nde"])
+        subscriber.wait_for("/nde/reading", level="unknown", standing=None)
 
 
 def test_relearning_clears_the_stored_standing(offline):

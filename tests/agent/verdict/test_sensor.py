@@ -23,7 +23,7 @@ def found(*channels, rate_hz=25_600, rpm=None, **options):
 @given(st.integers(0, 10_000), st.floats(0.02, 50), st.floats(1, 3000))
 def test_noise_is_sound_however_coarse_the_converter(seed, rms_g, codes_per_rms):
     step_g = rms_g / codes_per_rms
-    assert found(1 + np.round(noise(rms_g, seed) / step_g) * step_g, live=True) == [None]
+    assert found(1 + np.round(noise(rms_g, seed) / step_g) * step_g) == [None]
 
 
 def test_a_single_value_is_a_dead_sensor_but_three_codes_are_a_stopped_machine():
@@ -36,10 +36,6 @@ def test_a_value_that_sticks_for_part_of_the_measurement_is_a_failure(start):
     samples = noise()
     samples[start : start + 6400] = samples[start]
     assert found(samples) == [("unknown", "failure")]
-
-
-def test_a_live_sensor_that_repeats_its_buffer_has_failed():
-    assert found(np.tile(noise()[:512], 50), live=True) == [("unknown", "failure")]
 
 
 @pytest.mark.parametrize("limit_g", [0.03, 0.1, 0.3])
