@@ -52,7 +52,7 @@ class AnalysisReport:
     def _part(self, index: int, summary: ChannelSummary) -> _ChannelPart:
         name, trend = summary.last.reading.channel, self._run.trend
         health = self._monitor.models.channels[index].health
-        limits = health and (health.warning_below, health.alarm_below)
+        limits = (health.warning_below, health.alarm_below) if health else None
         compared = _distinct(summary.first, summary.worst)
         stages = _distinct(summary.first_raised, summary.worst)
         trend_chart = None

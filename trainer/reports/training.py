@@ -19,7 +19,6 @@ from trainer.health import HealthFit
 from trainer.reports.charts import BLUE, Chart, chart, colours, health_axis, log_axis
 from trainer.reports.page import write_page
 from trainer.reports.state_map import state_map
-from trainer.state.fitting import StateFit
 from trainer.training import Training
 
 _SPECTRA_SHOWN = 48
@@ -81,7 +80,7 @@ def write_training_report(training: Training, path: Path) -> None:
         map_chart=map_chart,
         silhouette=mapped and mapped.silhouette,
         confusion=state.confusion.tolist(),
-        accuracy=_balanced_accuracy(state),
+        accuracy=state.balanced_accuracy,
         float_bytes=sum(layer.weights.nbytes + layer.bias.nbytes for layer in state.layers),
         int8_bytes=len(state.section.networks["encoder"].flatbuffer),
     )
@@ -91,13 +90,6 @@ def _spectra_g(baseline: Baseline) -> Floats:
     """(measurements, channels, lines), of measurements spread over the baseline."""
     shown = baseline.measurements[:: -(-len(baseline.measurements) // _SPECTRA_SHOWN)]
     return np.array([np.sqrt(np.square(Signals(each).spectra).mean(axis=1)) for each in shown])
-
-
-def _balanced_accuracy(state: StateFit) -> float | None:
-    """The mean recall of the states that could be held out."""
-    totals = state.confusion.sum(axis=1)
-    recalls = state.confusion.diagonal()[totals > 0] / totals[totals > 0]
-    return float(recalls.mean()) if len(recalls) else None
 
 
 def _draw_baseline(
