@@ -138,7 +138,7 @@ def test_a_channel_that_does_not_feel_a_labelled_fault_stays_normal():
 
     pitted = with_far_channel(run(20, 1, fault="outer_race", damage=0.6), 2)
     baseline = baseline_of(with_far_channel(run(20), 3), ORDERS, ORDERS)
-    fit = fit_state(baseline, [LabelledRecording("pitted", None, "a", pitted)], QUICK)
+    fit = fit_state(baseline, [LabelledRecording("pitted", None, "a", pitted)])
     healthy = with_far_channel(run(12, 4), 5)
     assert states(fit.section, healthy, ORDERS, ORDERS) == [{"normal"}] * 2
     assert states(fit.section, pitted[:3], ORDERS, ORDERS) == [{"pitted"}, {"normal"}]
