@@ -59,7 +59,7 @@ def main(hours: float) -> None:
     """Run three axes at 25.6 kHz through faults, then overload the agent. Linux only."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         bench = Bench(Path(name))
-        bundle = bench.bundle(bench.recording(30))
+        bundle = bench.bundle()
         broker = FaultyBroker(bench.folder)
         stack.callback(broker.stop)
         checks = _soak(bench.folder / "soak", bundle, broker, hours)

@@ -70,7 +70,9 @@ class Bench:
             write_recording(path, healthy(seconds, channels, rate_hz), rate_hz, names, rpm=RPM)
         return path
 
-    def bundle(self, recording: Path, *options: str) -> Path:
+    def bundle(self, *options: str, recording: Path | None = None) -> Path:
+        """Trained with these options, by default on a minute of three axes."""
+        recording = recording or self.recording(60)
         path = self.folder / f"{recording.stem}{''.join(options)}.bundle"
         if not path.exists():
             self.run("train", recording, "--bearing", "6205", *options, "--out", path)

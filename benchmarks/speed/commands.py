@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import click
+
 from benchmarks import backlog
 from benchmarks.publishing import default_config
 from benchmarks.speed.bench import AGENT, COST_TITLES, RATE_HZ, RPM, Bench, Cost, print_table
@@ -20,7 +22,7 @@ def start_up(bench: Bench) -> None:
     folder = bench.folder / "start"
     folder.mkdir()
     default_config(folder, free_port())
-    config, model = folder / "agent.toml", bench.bundle(bench.recording(30))
+    config, model = folder / "agent.toml", bench.bundle()
     commands: dict[str, Sequence[object]] = {
         "`--help`": ("--help",),
         "`run --check`": ("run", "--check", config),
@@ -35,15 +37,16 @@ def start_up(bench: Bench) -> None:
 
 def train(bench: Bench) -> None:
     def rows() -> Iterator[Sequence[str]]:
-        bench.bundle(bench.recording(30))
-        for name, recordings in {
-            "1 minute, 1 channel": bench.recording(60, 1),
-            "1 minute, 3 channels": bench.recording(60, 3),
-            "1 hour, 1 channel": _repeated(bench, 1),
-            "10 hours, 1 channel": _repeated(bench, 10),
-        }.items():
-            out = bench.folder / "timed.bundle"
-            yield name, *bench.run("train", recordings, "--bearing", "6205", "--out", out).cells
+        options = ("--bearing", "6205", "--out", bench.folder / "timed.bundle")
+        cases: dict[str, Sequence[object]] = {
+            "1 minute, 3 channels": [bench.recording(60)],
+            "1 minute, 3 channels, `--workers 0`": [bench.recording(60), "--workers", 0],
+            "1 minute, 1 channel": [bench.recording(60, 1)],
+            "1 hour, 1 channel": [_repeated(bench, 1)],
+            "10 hours, 1 channel": [_repeated(bench, 10)],
+        }
+        for name, arguments in cases.items():
+            yield name, *bench.run("train", *arguments, *options).cells
 
     print_table(("`train`", *COST_TITLES), rows())
 
@@ -72,6 +75,7 @@ def store(bench: Bench) -> None:
             shutil.rmtree(folder)
 
     print_table(("`status`, with a store of", *COST_TITLES), rows())
+    click.echo()
     backlog.main([], standalone_mode=False)
 
 

@@ -72,7 +72,7 @@ _FORMATS: dict[str, tuple[str, Callable[[Path, Floats], None]]] = {
 
 def each_format(bench: Bench) -> None:
     samples_g = healthy(_LONG_S, seed=1)
-    model = bench.bundle(bench.recording(30))
+    model = bench.bundle()
 
     def rows() -> Iterator[Sequence[str]]:
         for name, (suffix, write) in _FORMATS.items():

@@ -1,22 +1,25 @@
 """`bearingwatch`, with its signal processing and its models done as a tutorial would do them.
 
 Only the stages below are replaced, and each gives the same results from the same amount of signal.
-The serial reader, the search for fault frequencies, the levels, the store and MQTT stay the
-agent's own, so they cost this pipeline no more than they cost the agent.
+The serial reader, the sensor checks, the velocity, the search for fault frequencies, the levels,
+the store and MQTT stay the agent's own, so they cost this pipeline no more than they cost it.
 """
 
 from contextlib import ExitStack
+from functools import cached_property
 from unittest import mock
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from scipy import fft, signal, stats
+from scipy import fft, stats
 
 from agent.cli import main
+from agent.dsp.envelope import Envelope
 from agent.dsp.overall import Overall
-from agent.measurements import WINDOW, Measurement
+from agent.measurements import WINDOW
 from agent.models.health import RiseEstimator
 from agent.models.runtime import StoredNetwork
+from agent.signals import Signals
 from benchmarks.plain_envelope import plain_envelope_spectra
 from benchmarks.reference_features import reference_features
 from firmware_bridge.source import Floats
@@ -41,10 +44,10 @@ def _overall(samples_g: Floats) -> Overall:
     return Overall(float(samples_g.min()), float(samples_g.max()), rms, peak, peak / rms, kurtosis)
 
 
-def _velocity(measurement: Measurement, rpm: float | None) -> Floats:
-    hz, power = signal.periodogram(measurement.samples_g, measurement.rate_hz, "hann")
-    band = (hz >= 10) & (hz <= 1000)
-    return np.asarray(9806.65 * np.sqrt(power[:, band] @ (2 * np.pi * hz[band]) ** -2 * hz[1]))
+class _Signals(Signals):
+    @cached_property
+    def envelope(self) -> Envelope:
+        return plain_envelope_spectra(self.measurement.samples_g, self.measurement.rate_hz)
 
 
 def _rises(self: RiseEstimator, *arrays: Floats) -> Floats:
@@ -82,9 +85,7 @@ class _FloatNetwork:
 
 _STAGES = {
     "agent.signals.window_features": _features,
-    "agent.signals.whole_spectrum": Measurement,  # The next two stages start from the samples.
-    "agent.signals.envelope_spectra": lambda m: plain_envelope_spectra(m.samples_g, m.rate_hz),
-    "agent.reading_fields.velocity_rms_mm_s": _velocity,
+    "agent.monitor.Signals": _Signals,
     "agent.monitor.overall": _overall,
     "agent.models.health.RiseEstimator.__call__": _rises,
     "agent.models.health.load_network": _FloatNetwork,

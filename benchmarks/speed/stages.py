@@ -89,7 +89,7 @@ def _checked(extract: Callable[[], Any]) -> Work:
 
 
 def _stages(bench: Bench) -> Iterator[Sequence[object]]:
-    bundle = load_bundle(bench.bundle(bench.recording(30)))
+    bundle = load_bundle(bench.bundle())
     monitor, samples_g = Monitor(Setup(), bundle), healthy(1, seed=1)
     signals = Signals(Measurement(samples_g, RATE_HZ, RPM))
     channels, state = monitor.models.channels, monitor.models.state

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 import psutil
 
+from agent.models.bundle import load_bundle
 from agent.snapshot import Snapshot, inquire
 from benchmarks.speed.bench import AGENT, RATE_HZ, Bench, healthy, print_table, running_agent
 from benchmarks.speed.sensor import live_sensor
@@ -24,8 +25,20 @@ _AT_USB_PACE = (
     "from firmware_bridge.sources import port; port._UNTHROTTLED_MAJORS.clear();"
     " import agent.__main__",
 )
+_LIBRARIES_ALONE = (
+    sys.executable,
+    "-c",
+    """
+import click, msgspec, numpy, paho.mqtt.client, serial, sqlite3, sys
+from ai_edge_litert.interpreter import Interpreter
+network = Interpreter(model_content=open(sys.argv[1], "rb").read(), num_threads=1)
+network.allocate_tensors()
+network.invoke()
+""",
+)
 _WARM_UP_S = 11
 """The diagnosis averages ten measurements, and a capture holds ten seconds."""
+_MEASURED_S = 20
 _SIGNAL_S = 20
 
 
@@ -48,6 +61,8 @@ class _Load:
     """The reader's thread, and a little for MQTT."""
     peak_mb: float
     """Since the start."""
+    anonymous_mb: float
+    """The part that is not the libraries' code, which processes share and the kernel can drop."""
 
     @property
     def total_ms(self) -> float:
@@ -55,33 +70,49 @@ class _Load:
 
     @property
     def cells(self) -> list[str]:
-        figures = (self.total_ms, self.analysis_ms, self.others_ms, self.peak_mb)
+        figures = (self.total_ms, self.analysis_ms, self.others_ms, self.peak_mb, self.anonymous_mb)
         return [f"{figure:.1f}" for figure in figures]
 
 
-_LOAD_TITLES = ("CPU ms a second", "Analysis and store", "Reader and MQTT", "Peak MB")
+_LOAD_TITLES = (
+    "CPU ms a second",
+    "Analysis and store",
+    "Reader and MQTT",
+    "Peak MB",
+    "Anonymous MB",
+)
 
 
 def beside_plain(bench: Bench) -> None:
-    # The cost of running an encoder does not depend on how long it was trained.
-    encoders = {"default": (), "paper-time": ("--preset", "paper-time", "--epochs", "1")}
-
     def rows() -> Iterator[Sequence[str]]:
-        for name, options in encoders.items():
-            bundle = bench.bundle(bench.recording(30), *options)
-            ours, plain = _measure(bench, [_Case(bundle), _Case(bundle, _PLAIN)], 20)
+        for name, bundle in bundles.items():
+            ours, plain = _measure(bench, [_Case(bundle), _Case(bundle, _PLAIN)])
             yield "plain", name, *plain.cells, ""
             yield "bearingwatch", name, *ours.cells, f"{plain.total_ms / ours.total_ms:.1f}"
 
+    def floors() -> Iterator[Sequence[str]]:
+        for name, bundle in bundles.items():
+            path = bench.folder / "encoder.tflite"
+            size = path.write_bytes(
+                load_bundle(bundle).sections["state"].networks["encoder"].flatbuffer
+            )
+            cost = bench.run(path, program=_LIBRARIES_ALONE)
+            yield name, f"{size / 1e6:.2f}", f"{cost.peak_mb:.1f}"
+
+    bundles = {"default": bench.bundle()}
+    # What it costs to run an encoder does not depend on how long it was trained.
+    for preset in ("paper-spectrum", "paper-time"):
+        bundles[preset] = bench.bundle("--preset", preset, "--epochs", "1")
     print_table(("Pipeline", "Encoder", *_LOAD_TITLES, "Times lighter"), rows())
+    print_table(("Encoder", "Its file, MB", "Peak MB of the libraries and it alone"), floors())
 
 
 def on_other_inputs(bench: Bench) -> None:
     def case(channels: int, rate_hz: float, text: bool = False) -> _Case:
         recording = bench.recording(round(60_000 / rate_hz + 2), channels, rate_hz)
-        return _Case(bench.bundle(recording), AGENT, channels, rate_hz, text)
+        return _Case(bench.bundle(recording=recording), AGENT, channels, rate_hz, text)
 
-    usual = bench.bundle(bench.recording(30))
+    usual = bench.bundle()
     cases = {
         "1 x 25.6 kHz": case(1, RATE_HZ),
         "16 x 25.6 kHz": case(16, RATE_HZ),
@@ -92,27 +123,28 @@ def on_other_inputs(bench: Bench) -> None:
         "3 x 25.6 kHz, read at a USB port's pace": _Case(usual, _AT_USB_PACE),
         "3 x 25.6 kHz, Sparkplug B": _Case(usual, more_config='[sparkplug]\ngroup_id = "plant"'),
     }
-    loads = _measure(bench, list(cases.values()), 20)
+    loads = _measure(bench, list(cases.values()))
     rows = ((name, *load.cells) for name, load in zip(cases, loads, strict=True))
     print_table(("Input", *_LOAD_TITLES), rows)
 
 
-def _measure(bench: Bench, cases: Sequence[_Case], seconds: int) -> list[_Load]:
+def _measure(bench: Bench, cases: Sequence[_Case]) -> list[_Load]:
     """All at the same time, so that whatever else the machine does touches each alike."""
     with ExitStack() as stack:
         _, port = stack.enter_context(local_broker(bench.folder, embedded=False))
         agents = [stack.enter_context(_agent(bench, case, port)) for case in cases]
         time.sleep(_WARM_UP_S)
         before = [_thread_seconds(process) for process, _ in agents]
-        time.sleep(seconds)
+        time.sleep(_MEASURED_S)
         loads = []
         for (process, _), earlier in zip(agents, before, strict=True):
             spent_ms = [
-                1000 * (now_s - earlier[thread]) / seconds
+                1000 * (now_s - earlier[thread]) / _MEASURED_S
                 for thread, now_s in _thread_seconds(process).items()
                 if thread in earlier
             ]
-            loads.append(_Load(spent_ms[0], sum(spent_ms[1:]), _peak_mb(process)))
+            memory_mb = (_status_mb(process, key) for key in ("VmHWM:", "RssAnon:"))
+            loads.append(_Load(spent_ms[0], sum(spent_ms[1:]), *memory_mb))
         for _, data_dir in agents:
             _require_whole_job(inquire(data_dir))
         return loads
@@ -159,6 +191,6 @@ def _thread_seconds(process: subprocess.Popen[bytes]) -> dict[int, float]:
     }
 
 
-def _peak_mb(process: subprocess.Popen[bytes]) -> float:
+def _status_mb(process: subprocess.Popen[bytes], key: str) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return int(status.partition(key)[2].split()[0]) * 1024 / 1e6

@@ -28,7 +28,7 @@ _UNTHROTTLED_MAJORS = {4, 204, *range(136, 144)}
 """Device numbers of ttyS, ttyAMA and ptys."""
 _BACKLOG_BYTES = 3800
 _LONGEST_PAUSE_S = BLOCK_S / 3
-_MAX_CHUNK_BYTES = 256 * 1024
+_MAX_CHUNK_BYTES = 64 * 1024
 
 _lasting_names: dict[Path, Path] = {}
 """For each port given by its kernel name, the link by which udev knows the device behind it."""
