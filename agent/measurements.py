@@ -40,10 +40,14 @@ def measurement_length(seconds: float, rate_hz: float) -> int:
 class Cutter:
     """Collects blocks until they fill a measurement.
 
-    `rpm` is the speed of blocks that carry none.
+    `rpm` is the speed of blocks that carry none. The end of a recording that falls short of a
+    measurement is dropped, unless it is the whole recording, or with `keeps_tails`.
     """
 
-    def __init__(self, seconds: float = DEFAULT_SECONDS, rpm: float | None = None) -> None:
+    def __init__(
+        self, seconds: float = DEFAULT_SECONDS, rpm: float | None = None, keeps_tails: bool = False
+    ) -> None:
+        self._keeps_tails = keeps_tails
         self.seconds = seconds
         self.rpm = rpm
         self._parts: list[Floats] = []
@@ -76,7 +80,7 @@ class Cutter:
                 measurements.append(self._take(block))
         if block.ends_recording:
             is_whole_recording = self._position == 0
-            if is_whole_recording and self._held >= WINDOW:
+            if (is_whole_recording or self._keeps_tails) and self._held >= WINDOW:
                 measurements.append(self._take(block))
             self.discard()
         return measurements

@@ -8,20 +8,7 @@ from typing import BinaryIO
 
 from firmware_bridge.errors import InputError
 
-_DATA_SUFFIXES = {
-    ".bundle",
-    ".csv",
-    ".flac",
-    ".mat",
-    ".npy",
-    ".npz",
-    ".tdms",
-    ".toml",
-    ".tsv",
-    ".txt",
-    ".uff",
-    ".wav",
-}
+_OWN_OPENING = {".bundle": b"manifest.json", ".html": b"<!doctype html"}
 
 
 @contextmanager
@@ -54,5 +41,13 @@ def require_writable(path: Path, suffix: str) -> None:
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist.")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write {path}: no permission to write in {path.parent}.")
-    if path.exists() and path.suffix.lower() in _DATA_SUFFIXES - {suffix}:
-        raise InputError(f"{path} exists and is not overwritten. Name a {suffix} file.")
+    if not path.exists() or (path.is_file() and _is_replaceable(path, suffix)):
+        return
+    raise InputError(f"{path} exists and is not overwritten. Name a {suffix} file.")
+
+
+def _is_replaceable(path: Path, suffix: str) -> bool:
+    with path.open("rb") as file:
+        opening = file.read(64).lower()
+    is_own_kind = suffix in _OWN_OPENING and _OWN_OPENING[suffix] in opening
+    return path.suffix.lower() == suffix or not opening or is_own_kind

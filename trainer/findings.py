@@ -8,6 +8,7 @@ import numpy as np
 
 from agent.dsp.spectrum import whole_spectrum
 from agent.dsp.velocity import velocity_rms_mm_s
+from agent.verdict.sensor import DEFAULT_STOPPED_BELOW_G
 from agent.verdict.stretches import MIN_TURNS, turns_in, why_blind
 from agent.verdict.zones import iso_zone
 from trainer.baseline import Baseline, rms_g
@@ -15,7 +16,15 @@ from trainer.envelope_baseline import faults_in
 from trainer.health import HealthFit
 
 FindingKind: TypeAlias = Literal[
-    "faulty", "trending", "zone", "unchecked", "thin", "clipping", "unsteady", "insensitive"
+    "faulty",
+    "trending",
+    "zone",
+    "unchecked",
+    "thin",
+    "clipping",
+    "stops",
+    "unsteady",
+    "insensitive",
 ]
 
 THIN_WINDOWS = 500
@@ -37,7 +46,7 @@ def examine(
     zone_limits_mm_s: tuple[float, float, float] | None,
 ) -> list[BaselineFinding]:
     """`channels` are the indices of those that will be fitted."""
-    found = [_thin(baseline), _clipping(baseline)]
+    found = [_thin(baseline), _clipping(baseline), _stops(baseline)]
     levels_db = 20 * np.log10(rms_g(baseline.measurements))
     for index in channels:
         found += [
@@ -87,6 +96,17 @@ def _clipping(baseline: Baseline) -> BaselineFinding | None:
         "clipping",
         f"The sensor clips in {baseline.clipped} of {baseline.read} measurements, which leaves"
         " little room to see damage. Choose a wider range, and record again.",
+    )
+
+
+def _stops(baseline: Baseline) -> BaselineFinding | None:
+    if not baseline.doubtful_stops:
+        return None
+    return BaselineFinding(
+        "stops",
+        f"{baseline.doubtful_stops} measurement(s) were left out as stops, only because they are"
+        " much quieter than the rest. If the machine ran in them, train again with"
+        f" --stopped-below {DEFAULT_STOPPED_BELOW_G:g}.",
     )
 
 

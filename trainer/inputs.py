@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from agent.commissioning.deployment import kept_model
+from msgspec.structs import replace as amend
 
 from agent.commissioning.baseline import baseline_files
+from agent.commissioning.deployment import kept_model
 from agent.config import Config
 from agent.models.state import NORMAL
 from agent.setup import Setup
@@ -17,6 +18,7 @@ from trainer.labels import LabelRow
 from trainer.progress import silent
 from trainer.sampling import sample_running
 from trainer.state.examples import LabelledRecording
+from trainer.stops import admitting, signatures
 from trainer.training import Steps, Training, TrainingOptions, train
 
 
@@ -55,7 +57,15 @@ def load_inputs(
         examples.append(
             LabelledRecording(row.label, row.group, row.path.name, tuple(sample.measurements))
         )
-    return baseline, examples
+    return _admitting_states(baseline, examples), examples
+
+
+def _admitting_states(baseline: Baseline, examples: Sequence[LabelledRecording]) -> Baseline:
+    channels = baseline.scope.channels
+    for example in examples:
+        if example.label != NORMAL:
+            channels = tuple(map(admitting, channels, signatures(example.measurements)))
+    return replace(baseline, scope=amend(baseline.scope, channels=channels))
 
 
 def train_from_config(

@@ -33,6 +33,7 @@ def sample_running(
     channels: Sequence[ChannelSetup],
     seconds: float,
     max_samples: int,
+    keeps_tails: bool = False,
 ) -> Sample:
     """Takes recordings with their speeds; keeps at most `max_samples` for each channel.
 
@@ -40,7 +41,7 @@ def sample_running(
     machine's duty cycle cannot fall in step with the thinning.
     """
     floors_g = [channel.thresholds.floor_g(DEFAULT_STOPPED_BELOW_G) for channel in channels]
-    sample, chance, cutter = Sample(), random.Random(0), Cutter(seconds)
+    sample, chance, cutter = Sample(), random.Random(0), Cutter(seconds, None, keeps_tails)
     kept: list[tuple[float, int, Measurement]] = []
     held, previous = 0, None
     for recording, rpm in recordings:

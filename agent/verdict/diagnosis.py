@@ -59,8 +59,14 @@ class _Candidate:
     lasting: float
     sudden: float
     depth: float
+    modulation: float
+    """The depth before it is set against this fault's threshold."""
     score: float
     strength: float
+
+    @property
+    def stands_out(self) -> bool:
+        return max(self.lasting, self.sudden) >= 1
 
 
 class Diagnoser:
@@ -187,6 +193,7 @@ class Diagnoser:
             lasting=lasting,
             sudden=sudden,
             depth=depth,
+            modulation=float(depths.max()),
             score=score if self._has_baseline and fault != "cage" else min(score, depth),
             strength=float(depths @ envelope.powers_g2[channel]) ** 0.5,
         )
@@ -194,10 +201,11 @@ class Diagnoser:
     def _decide(self, candidates: list[_Candidate]) -> Diagnosis:
         """Sidebands and shared harmonics lend one fault's lines to the others: the deepest wins."""
         suspect, self._suspect = self._suspect, None
+        candidates = _without_cage_harmonics(candidates)
         score = max((each.score for each in candidates), default=0.0)
         if score < 1:
             return Diagnosis(None, False, score, 0.0, "no fault frequency stands out")
-        standing_out = [each for each in candidates if max(each.lasting, each.sudden) >= 1]
+        standing_out = [each for each in candidates if each.stands_out]
         best, *others = sorted(standing_out, key=lambda each: -each.depth)
         rivals = [other for other in others if other.depth * LEAD > best.depth]
         evidence = " or ".join(
@@ -208,6 +216,20 @@ class Diagnoser:
         self._suspect = best.fault
         is_named = not rivals and (best.lasting >= 1 or best.fault == suspect)
         return Diagnosis(best.fault if is_named else None, True, score, best.strength, evidence)
+
+
+def _without_cage_harmonics(candidates: list[_Candidate]) -> list[_Candidate]:
+    """BPFO is a whole multiple of FTF, so impacts at the cage's rate hold the outer race's comb.
+
+    An outer-race defect puts no lines at the cage's first harmonics, so the deeper of the two
+    combs is the cause. A cage comb that reaches so far has teeth near the other faults' as well.
+    A rolling element, though, only waxes and wanes with the cage, and has no line at BPFO.
+    """
+    standing_out = {each.fault: each for each in candidates if each.stands_out}
+    cage, outer = standing_out.get("cage"), standing_out.get("outer_race")
+    if cage is None or outer is None or outer.modulation > cage.modulation:
+        return candidates
+    return [each for each in candidates if each.modulation >= cage.modulation]
 
 
 def _discounted(teeth: Floats, on_shaft: list[bool]) -> Floats:

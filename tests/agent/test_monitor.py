@@ -9,6 +9,7 @@ from agent.monitor import Monitor
 from agent.setup import ChannelSetup, Setup, Thresholds
 from firmware_bridge.errors import InputError
 from firmware_bridge.simulation import Condition, Simulator
+from firmware_bridge.source import SampleBlock
 from tests.support.bundles import MACHINE, ORDERS
 
 HEALTHY = Condition()
@@ -231,3 +232,13 @@ def test_words_never_contradict_the_evidence(bundle):
     held = rig.run(15, HEALTHY)[0]
     assert held.level == "alarm"
     assert held.reason.startswith("no evidence just now")
+
+
+def test_sharp_impacts_at_the_cage_rate_are_not_taken_for_the_outer_race():
+    times_s = np.arange(12 * 25_600) / 25_600
+    since_s = times_s % (1 / (ORDERS.ftf * 30))
+    impacts_g = 3 * np.exp(-since_s / 0.001) * np.sin(2 * np.pi * 3500 * since_s)
+    samples_g = np.random.default_rng(0).normal(impacts_g, 0.05).astype(np.float32)
+    monitor = Monitor(Setup(every_channel=ChannelSetup(orders=ORDERS), rpm=1800.0))
+    faults = [each.readings[0].fault for each in monitor.push(SampleBlock(samples_g[None], 25_600))]
+    assert set(faults) - {None} == {"cage"}

@@ -76,8 +76,10 @@ def test_a_misspelt_config_key_is_one_message(cli, tmp_path):
     assert "unknown key machine.rmp" in refusal(cli("run", tmp_path / "pump.toml"))
 
 
-def test_train_never_writes_over_a_recording(cli, pump, tmp_path):
-    victim = record(tmp_path / "a.flac", [Stage(1, Condition())], 0)
+@pytest.mark.parametrize("name", ["a.csv", "2004.02.12.10.32.39"])
+def test_no_result_is_written_over_a_recording(cli, pump, tmp_path, name):
+    (victim := tmp_path / name).write_text("0.1\n0.2\n")
+    assert "not overwritten" in refusal(cli("analyze", "--report", victim, pump.healthy))
     assert "not overwritten" in refusal(cli("train", "--out", victim, pump.healthy))
 
 

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from agent.setup import ChannelSetup, Setup
+from agent.analysis import Analysis
+from agent.models.bundle import Bundle
+from agent.setup import ChannelSetup, Setup, Thresholds
 from agent.verdict.zones import ZONE_LIMITS_MM_S
 from firmware_bridge.errors import InputError
 from firmware_bridge.recordings import ReadOptions, open_recording, write_recording
@@ -11,6 +13,7 @@ from firmware_bridge.simulation import Condition, Simulator
 from tests.support.bundles import MACHINE, ORDERS
 from trainer.findings import examine
 from trainer.inputs import load_inputs
+from trainer.labels import LabelRow
 from trainer.sampling import sample_running
 
 ONE = replace(MACHINE, channels=1)
@@ -43,6 +46,37 @@ def test_stops_stay_out_and_are_known_again_even_through_a_noisy_sensor(baseline
     baseline = baseline_of(pump_g(4), noise_g(12, noise_rms_g), pump_g(2))
     assert (len(baseline.measurements), baseline.left_out) == (6, {"stopped": 12})
     assert noise_rms_g < baseline.scope.channels[0].stopped_below_g < pump_g(1).std() * 0.7
+
+
+def test_knocks_and_damage_do_not_turn_the_healthy_signal_into_a_stop(baseline_of):
+    damaged_g = pump_g(6, fault="outer_race", damage=1.0)
+    assert baseline_of(noise_g(14, 0.05), damaged_g).left_out == {}
+
+
+def test_a_light_load_with_a_turning_shaft_is_no_stop(baseline_of):
+    assert baseline_of(pump_g(4), 0.12 * pump_g(4)).left_out == {}
+
+
+def test_a_doubtful_stop_is_told_and_a_stated_floor_overrules_it(baseline_of):
+    parts = (pump_g(4), noise_g(4, 0.02))
+    assert "stops" in kinds(baseline_of(*parts))
+    setup = Setup(every_channel=ChannelSetup(thresholds=Thresholds(stopped_below_g=0.01)))
+    assert baseline_of(*parts, setup=setup).left_out == {}
+
+
+def test_twenty_windows_are_enough_and_one_sample_fewer_is_not(baseline_of):
+    assert len(baseline_of(pump_g(2)[:, : 20 * 2048]).measurements) == 2
+    with pytest.raises(InputError, match="has 19 usable"):
+        baseline_of(pump_g(2)[:, : 20 * 2048 - 1])
+
+
+def test_a_labelled_state_that_is_quieter_than_the_baseline_counts_as_running(tmp_path):
+    for name, gain in (("normal", 1), ("dry", 0.2)):
+        write_recording(tmp_path / f"{name}.flac", gain * pump_g(3), ONE.rate_hz, ["de"])
+    rows = [LabelRow(tmp_path / f"{name}.flac", name) for name in ("normal", "dry")]
+    bundle = Bundle(load_inputs([], rows, ReadOptions(), KNOWN)[0].scope, {})
+    outcomes = Analysis([tmp_path / "dry.flac"], ReadOptions(), KNOWN, bundle)
+    assert {outcome.readings[0].level for _, outcome in outcomes} == {"learning"}
 
 
 def test_a_quiet_speed_is_no_stop(baseline_of):
