@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace as amend
 
-from agent.history import blocks_at, open_history, with_stored
+from agent.history import blocks_at, open_history, require_same_order, with_stored
 from agent.memory import keep_working_memory
 from agent.models.bundle import Bundle
 from agent.monitor import Monitor
@@ -33,6 +33,8 @@ class Analysis:
         device = None
         if bundle is not None:
             bundle.scope.check_input(first.rate_hz, len(first.channels), str(first.path))
+            trained = [channel.name for channel in bundle.scope.channels]
+            require_same_order(first, trained, "the model")
             device = bundle.scope.device
             setup = replace(setup, seconds=setup.seconds or bundle.scope.seconds)
         setup = with_stored(setup, first, names=bundle is None)

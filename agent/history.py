@@ -1,6 +1,6 @@
 """Several recordings as one history of one machine."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,11 +23,22 @@ def open_history(paths: Iterable[Path], read: ReadOptions) -> Iterator[Recording
 
 
 def require_same_channels(first: Recording, other: Recording) -> None:
-    ours, theirs = first.channels, other.channels
-    if len(ours) != len(theirs) or (ours != theirs and sorted(ours) == sorted(theirs)):
+    if len(first.channels) != len(other.channels):
         raise InputError(
-            f"{other.path} has the channels {', '.join(theirs)}, but {first.path} has"
-            f" {', '.join(ours)}. Choose the same ones in each with --channels."
+            f"{other.path} has the channels {', '.join(other.channels)}, but {first.path} has"
+            f" {', '.join(first.channels)}. Choose the same ones in each with --channels."
+        )
+    require_same_order(other, first.channels, str(first.path))
+
+
+def require_same_order(recording: Recording, names: Sequence[str], owner: str) -> None:
+    """Other names may mean anything, but the same names in another order are a mistake."""
+    found = recording.channels
+    is_named = not all(name.isdigit() for name in found)
+    if is_named and found != tuple(names) and sorted(found) == sorted(names):
+        raise InputError(
+            f"{recording.path} has its channels in the order {', '.join(found)}, but {owner} has"
+            f" {', '.join(names)}. Pass --channels {','.join(names)}."
         )
 
 

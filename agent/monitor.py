@@ -16,7 +16,7 @@ from agent.setup import DEFAULT_SECONDS, ChannelSetup, Setup
 from agent.signals import Signals
 from agent.verdict.channel import ChannelVerdict, Evidence
 from agent.verdict.liveness import Liveness
-from agent.verdict.sensor import Finding, inspect_channels
+from agent.verdict.sensor import Finding
 from agent.verdict.sensor_status import GapWatch, SensorHistory
 from agent.verdict.speed import SpeedLimit, SpeedWatch
 from agent.verdict.stretches import why_blind
@@ -169,14 +169,7 @@ class Monitor:
     def _judge(self, measurement: Measurement, live: bool) -> Outcome:
         models, signals = self.models, Signals(measurement)
         figures = [overall(samples) for samples in measurement.samples_g]
-        findings = inspect_channels(
-            measurement,
-            figures,
-            [channel.stopped_below_g for channel in models.channels],
-            speed_is_measured=self.setup.speed_is_measured,
-        )
-        signatures = [channel.signature for channel in models.channels]
-        findings = self._liveness.review(signals, figures, findings, signatures, live)
+        findings = self._liveness.inspect(signals, figures, models.channels, live)
         gaps = self._gaps.finding(measurement.after_gap)
         learned_rpm = models.scope.rpm_range if models.scope else None
         limit = self._speed.limit(measurement, learned_rpm, self.speed_problem)

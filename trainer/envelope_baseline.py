@@ -12,6 +12,7 @@ from agent.models.bundle import Section
 from agent.signals import Signals
 from agent.verdict.combs import AVERAGED
 from agent.verdict.diagnosis import Diagnoser, Diagnosis
+from agent.verdict.levels import ENTER_MEASUREMENTS
 from agent.verdict.stretches import MIN_SECONDS, MIN_TURNS, turns_in
 from agent.verdict.usual_envelope import SPEED_REACH, UsualSettings
 from firmware_bridge.source import Floats
@@ -57,8 +58,11 @@ def faults_in(baseline: Baseline, channel: int) -> Diagnosis | None:
         diagnosis = diagnoser.update(Signals(measurement), 0)
         run = [*run, diagnosis] if diagnosis and diagnosis.raises else []
         if len(run) >= lasting:
-            return max(run, key=lambda each: (each.fault is not None, each.score))
-    return None
+            break
+    # A fault that sets in just before the baseline ends has had no time to last.
+    if len(run) < min(lasting, ENTER_MEASUREMENTS):
+        return None
+    return max(run, key=lambda each: (each.fault is not None, each.score))
 
 
 def _one_channel(baseline: Baseline, channel: int) -> Iterator[Measurement]:

@@ -37,7 +37,7 @@ def load_inputs(
     if not healthy:
         raise InputError(
             "there is no healthy baseline. Name recordings of the healthy machine, or label some"
-            " rows normal."
+            " rows normal (a file that has a row goes by that row's label)."
         )
     baseline = load_baseline(healthy, setup)
 

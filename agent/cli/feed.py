@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from firmware_bridge.feed import Track
     from firmware_bridge.recordings import ReadOptions
 
+_SLOWEST = 0.001
+
 
 @click.command("feed")
 @click.argument("recordings", nargs=-1, type=PATH)
@@ -48,20 +50,17 @@ def command(
     over 60 s. Of the machine's options only --rpm travels with the signal; the agent takes the
     others from its config.
     """
-    from dataclasses import replace
     from itertools import chain
 
+    from agent.history import blocks_at, open_history
     from firmware_bridge.feed import Feed, Track
-    from firmware_bridge.recordings import list_recordings, open_recording
 
-    def track(path: Path) -> Track:
-        recording = open_recording(path, read)
-        rpm = setup.rpm or recording.rpm
-        return Track((replace(block, rpm=rpm) for block in recording.blocks()), recording.step_g)
-
+    if 0 < speed < _SLOWEST:
+        raise InputError(f"--speed must be 0, or at least {_SLOWEST}.")
     if recordings:
-        first, *others = list_recordings(recordings)
-        tracks = chain([track(first)], map(track, others))
+        history = open_history(recordings, read)
+        later = (Track(blocks_at(each, setup.rpm), each.step_g) for each in history)
+        tracks = chain([next(later)], later)
     else:
         tracks = chain([_simulated(fault, read, setup.rpm)])
 

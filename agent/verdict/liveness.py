@@ -9,11 +9,13 @@ from agent.dsp.overall import Overall
 from agent.dsp.texture import Texture, textures
 from agent.models.bundle import RunningSignature
 from agent.signals import Signals
-from agent.verdict.sensor import Finding, stillness
+from agent.verdict.channel import ChannelModels
+from agent.verdict.sensor import Finding, inspect_channels, steady_rms_g, stillness
 from firmware_bridge.source import Floats
 
 WHITE_FLATNESS = 0.96
 _COLOURED_FLATNESS = 0.85
+_LOUDER = 1.5
 _DEAF_SHARE = 0.25
 _FAINT_SHARE = 0.45
 """Just under the 6 dB of gain that a remounted sensor may harmlessly lose."""
@@ -41,17 +43,27 @@ class Liveness:
         self._loops: dict[int, LoopWatch] = {}
         self._at_rest_s = 0.0
 
-    def review(
+    def inspect(
         self,
         signals: Signals,
         figures: Sequence[Overall],
-        findings: Sequence[Finding | None],
-        signatures: Sequence[RunningSignature | None],
+        channels: Sequence[ChannelModels],
         live: bool,
     ) -> list[Finding | None]:
-        """Amends the plain findings. A channel without a model has no signature."""
-        measurement, reviewed = signals.measurement, list(findings)
+        """The plain findings, amended. A channel without a model has no signature."""
+        measurement, signatures = signals.measurement, [each.signature for each in channels]
         heard = textures(signals.spectrum) if any(signatures) else []
+        floors_g = [each.stopped_below_g for each in channels]
+        for index, signature in enumerate(signatures):
+            # A shaft tone may set the floor, and vanish with balancing while the bearing rings.
+            if signature and 0 < figures[index].rms_g < floors_g[index]:
+                lasting = steady_rms_g(measurement.samples_g[index], figures[index])
+                high_g = heard[index].high_rms_g * lasting / figures[index].rms_g
+                floors_g[index] *= high_g <= _LOUDER * signature.high_rms_g[1]
+        findings = inspect_channels(
+            measurement, figures, floors_g, speed_is_measured=self._speed_is_measured
+        )
+        reviewed = list(findings)
         turns = self._speed_is_measured and measurement.rpm is not None
         is_at_rest = turns and any(each and each.level == "stopped" for each in findings)
         self._at_rest_s = self._at_rest_s + measurement.seconds if is_at_rest else 0.0
@@ -90,7 +102,7 @@ def _silence(running: RunningSignature, heard: Texture, figures: Overall) -> str
             " the quietest running"
         )
     is_noise = running.flatness < _COLOURED_FLATNESS and heard.flatness > WHITE_FLATNESS
-    if is_noise and heard.high_rms_g < 1.5 * loudest_g:
+    if is_noise and heard.high_rms_g < _LOUDER * loudest_g:
         return "the signal is featureless noise, with none of the running machine's resonances"
     return None
 

@@ -16,7 +16,8 @@ from firmware_bridge.source import Floats
 MIN_RATE_HZ = 3000.0
 """Damage rings resonances above 1 kHz; a slower sensor cannot see it."""
 DEFAULT_STOPPED_BELOW_G = 0.01
-_STUCK_PARTS = 8
+_PARTS = 8
+_KNOCK_KURTOSIS = 20.0
 _CLIPPED_SAMPLES = 5
 _DETACHED_RATIO = 5.0
 
@@ -42,9 +43,10 @@ def inspect_channels(
     speed_is_measured: bool = False,
 ) -> list[Finding | None]:
     """One entry a channel; `floors_g` is the RMS under which each counts as still."""
+    steady_g = list(map(steady_rms_g, measurement.samples_g, figures))
     activity = [
-        channel.rms_g / floor if floor else float("inf")
-        for channel, floor in zip(figures, floors_g, strict=True)
+        level / floor if floor else float("inf")
+        for level, floor in zip(steady_g, floors_g, strict=True)
     ]
     busiest = max((value for value in activity if value < float("inf")), default=0.0)
     findings = []
@@ -54,13 +56,24 @@ def inspect_channels(
             others_run = busiest > max(_DETACHED_RATIO * activity[index], _DETACHED_RATIO / 2)
             shaft_turns = speed_is_measured and measurement.rpm is not None
             reason = (
-                f"vibration of {channel.rms_g:.2g} g RMS is under the floor of"
+                f"vibration of {steady_g[index]:.2g} g RMS is under the floor of"
                 f" {floors_g[index]:.2g} g"
             )
             finding = stillness(reason, others_run, shaft_turns)
         samples = measurement.samples_g[index]
         findings.append(finding or _stuck(samples) or _clipping(samples, channel))
     return findings
+
+
+def steady_rms_g(samples_g: Floats, channel: Overall) -> float:
+    """The RMS that lasts through most of a measurement: a knock does not start a machine."""
+    if (channel.kurtosis or 0) < _KNOCK_KURTOSIS:
+        return channel.rms_g
+    return float(np.median(_parts(samples_g).std(axis=1))) or channel.rms_g
+
+
+def _parts(samples_g: Floats) -> Floats:
+    return samples_g[: samples_g.size // _PARTS * _PARTS].reshape(_PARTS, -1)
 
 
 def _unusable(channel: Overall, rate_hz: float) -> Finding | None:
@@ -120,7 +133,7 @@ def stillness(reason: str, others_run: bool, shaft_turns: bool) -> Finding:
 
 def _stuck(samples_g: Floats) -> Finding | None:
     """Noise never holds one value for long."""
-    parts = samples_g[: samples_g.size // _STUCK_PARTS * _STUCK_PARTS].reshape(_STUCK_PARTS, -1)
+    parts = _parts(samples_g)
     varies = (parts != parts[:, :1]).any(axis=1)
     if not varies.all():
         return Finding(

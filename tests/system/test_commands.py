@@ -64,6 +64,11 @@ def test_a_bundle_for_another_signal_is_one_message(cli, pump, tmp_path):
     assert "trained on 2 channel(s)" in refusal(one_channel)
 
 
+def test_swapped_channels_are_one_message(cli, pump):
+    swapped = cli("analyze", pump.life, "--channels", "nde,de", "--model", pump.bundle)
+    assert "--channels de,nde" in refusal(swapped)
+
+
 def test_too_short_a_baseline_is_one_message(cli, tmp_path):
     short = record(tmp_path / "a.flac", [Stage(1, Condition())], 0)
     assert "too short" in refusal(cli("train", short, "--out", tmp_path / "a.bundle"))

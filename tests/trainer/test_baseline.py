@@ -108,5 +108,6 @@ def test_findings_name_what_is_wrong_with_a_baseline(baseline_of):
     assert kinds(baseline_of(steady, setup=Setup())) == ["unchecked"]
     assert kinds(baseline_of(steady * np.linspace(1, 1.5, steady.size))) == ["trending"]
     assert kinds(baseline_of(steady.clip(-0.3, 0.3))) == ["clipping"]
+    assert "faulty" in kinds(baseline_of(steady, pump_g(6, fault="outer_race", damage=0.6)))
     assert kinds(baseline_of(pump_g(3))) == ["thin"]
     assert kinds(baseline_of(pump_g(40, fault="inner_race", damage=0.6))) == ["faulty"]

@@ -150,7 +150,7 @@ def fit_state(
 
 def _state_names(labelled: Sequence[LabelledRecording]) -> list[str]:
     names = sorted({each.label for each in labelled} - {NORMAL})
-    if UNKNOWN in names:
+    if UNKNOWN in map(str.lower, names):
         raise InputError(
             f"`{UNKNOWN}` cannot be a label: it is the answer for what matches no state."
             " Name those recordings, or leave their rows out."

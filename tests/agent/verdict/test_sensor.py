@@ -52,6 +52,12 @@ def test_a_known_speed_tells_a_stop_whatever_the_neighbours_shake():
     assert found(noise(), rpm=0.0) == [("stopped", "ok")]
 
 
+def test_a_knock_does_not_start_a_stopped_machine():
+    samples = noise(0.002)
+    samples[9000:9200] += 5 * np.exp(-np.arange(200) / 50) * np.sin(np.arange(200))
+    assert found(samples) == [("stopped", "ok")]
+
+
 def test_a_quiet_sensor_on_a_running_machine_has_come_off():
     assert found(noise(), noise(0.002)) == [None, ("unknown", "maintenance")]
     assert found(noise(0.002), rpm=1500.0, speed_is_measured=True) == [("unknown", "maintenance")]
