@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import shutil
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -182,7 +183,10 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Bundle:
     content = msgspec.json.decode(manifest, type=_Manifest).content
 
     def read(member: str) -> bytes:
-        data = archive.read(member)
+        # In one piece, zipfile would hold nearly three copies of a large encoder.
+        with archive.open(member) as packed, io.BytesIO() as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+            data = unpacked.getvalue()
         if hashlib.sha256(data).hexdigest() != content.sha256[member]:
             raise ValueError(f"wrong checksum for {member}")
         return data

@@ -53,7 +53,7 @@ def train(bench: Bench) -> None:
 
 def study(bench: Bench) -> None:
     def rows() -> Iterator[Sequence[str]]:
-        for files in (60, 600):
+        for files in (100, 1000):
             folder = _run_to_failure(bench, files)
             options = ("--bearing", "6205", "--out", bench.folder / "study.html")
             yield f"{files} files, clustered", *bench.run("study", folder, *options).cells

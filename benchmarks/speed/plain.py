@@ -1,8 +1,8 @@
 """`bearingwatch`, with its signal processing and its models done as a tutorial would do them.
 
 Only the stages below are replaced, and each gives the same results from the same amount of signal.
-The serial reader, the sensor checks, the velocity, the search for fault frequencies, the levels,
-the store and MQTT stay the agent's own, so they cost this pipeline no more than they cost it.
+The serial reader, the sensor checks, the overall figures, the search for fault frequencies, the
+levels, the store and MQTT stay the agent's own, and so cost both sides the same.
 """
 
 from contextlib import ExitStack
@@ -11,11 +11,10 @@ from unittest import mock
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from scipy import fft, stats
+from scipy import fft
 
 from agent.cli import main
 from agent.dsp.envelope import Envelope
-from agent.dsp.overall import Overall
 from agent.measurements import WINDOW
 from agent.models.health import RiseEstimator
 from agent.models.runtime import StoredNetwork
@@ -35,13 +34,6 @@ _estimate_rises = RiseEstimator.__call__
 def _features(windows: Floats, rate_hz: float) -> tuple[Floats, Floats]:
     features = np.array([reference_features(window, rate_hz) for window in windows], np.float32)
     return features, np.abs(fft.rfft(windows))[:, 1:] * (2 / WINDOW)
-
-
-def _overall(samples_g: Floats) -> Overall:
-    centred = samples_g - samples_g.mean()
-    rms, peak = float(np.std(centred)), float(np.abs(centred).max())
-    kurtosis = float(stats.kurtosis(centred, fisher=False))
-    return Overall(float(samples_g.min()), float(samples_g.max()), rms, peak, peak / rms, kurtosis)
 
 
 class _Signals(Signals):
@@ -86,7 +78,6 @@ class _FloatNetwork:
 _STAGES = {
     "agent.signals.window_features": _features,
     "agent.monitor.Signals": _Signals,
-    "agent.monitor.overall": _overall,
     "agent.models.health.RiseEstimator.__call__": _rises,
     "agent.models.health.load_network": _FloatNetwork,
     "agent.models.state.load_network": _FloatNetwork,
