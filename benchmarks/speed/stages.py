@@ -4,6 +4,7 @@ import time
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 from unittest import mock
 
@@ -90,12 +91,24 @@ def _checked(extract: Callable[[], Any]) -> Work:
 
 def _stages(bench: Bench) -> Iterator[Sequence[object]]:
     bundle = load_bundle(bench.bundle())
-    monitor, samples_g = Monitor(Setup(), bundle), healthy(1, seed=1)
-    signals = Signals(Measurement(samples_g, RATE_HZ, RPM))
+    monitor, seconds = Monitor(Setup(), bundle), np.split(healthy(20, seed=1), 20, axis=1)
+    # One second over and over would count as a hung sensor, and its noise as a fault's lines.
+    blocks = cycle(SampleBlock(each, RATE_HZ) for each in seconds)
+    recent = cycle(Signals(Measurement(each, RATE_HZ, RPM)) for each in seconds)
+    samples_g, signals = seconds[0], next(recent)
     channels, state = monitor.models.channels, monitor.models.state
     assert state
     healths = [each.health for each in channels if each.health]
     diagnosers = [each.diagnoser for each in channels if each.diagnoser]
+
+    def diagnose() -> None:
+        latest = next(recent)
+        for index, diagnoser in enumerate(diagnosers):
+            diagnoser.update(latest, index)
+
+    def judge() -> None:
+        (outcome,) = monitor.push(next(blocks))
+        assert outcome.readings[0].level == "normal"
 
     def beside_ffts(name: str, work: Work) -> Sequence[object]:
         return name, round(_microseconds(work)), "its FFTs", round(_microseconds(_ffts_of(work)))
@@ -112,6 +125,8 @@ def _stages(bench: Bench) -> Iterator[Sequence[object]]:
             if name.startswith(prefix)
         )
 
+    for _ in seconds:
+        diagnose()
     windows = signals.windows.reshape(-1, WINDOW)
     yield beside_ffts("Features", partial(window_features, windows, RATE_HZ))
     yield beside_ffts("Envelope spectra", lambda: Signals(signals.measurement).envelope)
@@ -123,7 +138,7 @@ def _stages(bench: Bench) -> Iterator[Sequence[object]]:
     )
     yield beside_reading(
         "Diagnosis",
-        lambda: [each.update(signals, index) for index, each in enumerate(diagnosers)],
+        diagnose,
         "envelope spectra",
         signals.envelope.heights.nbytes + stored_bytes("envelope"),
     )
@@ -133,7 +148,7 @@ def _stages(bench: Bench) -> Iterator[Sequence[object]]:
         "spectra and weights",
         signals.spectra.nbytes + signals.envelope.heights.nbytes + stored_bytes("state"),
     )
-    yield beside_ffts("The whole monitor", partial(monitor.push, SampleBlock(samples_g, RATE_HZ)))
+    yield beside_ffts("The whole monitor", judge)
     plain = _microseconds(partial(plain_envelope_spectra, samples_g, RATE_HZ))
     yield "Envelope spectra in the plain pipeline", round(plain), "", ""
 
