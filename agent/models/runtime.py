@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from agent.memory import release_pages, spilled
 from firmware_bridge.errors import InputError
 from firmware_bridge.source import Floats
 
@@ -47,7 +48,10 @@ class Network:
 
     def __init__(self, flatbuffer: bytes) -> None:
         runtime = import_module(f"{runtime_name()}.interpreter")
-        self._interpreter = runtime.Interpreter(model_content=flatbuffer, num_threads=1)
+        with spilled(flatbuffer) as path:
+            source = {"model_path": str(path)} if path else {"model_content": flatbuffer}
+            self._interpreter = runtime.Interpreter(**source, num_threads=1)
+        self._spilled = path
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._shape: tuple[int, ...] = ()
@@ -58,6 +62,8 @@ class Network:
             with nullcontext() if self._shape else _without_greeting():
                 self._interpreter.allocate_tensors()
             self._shape = rows.shape
+            if self._spilled:
+                release_pages(self._spilled)
         self._interpreter.set_tensor(self._input, rows)
         self._interpreter.invoke()
         outputs: Floats = self._interpreter.get_tensor(self._output)
