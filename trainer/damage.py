@@ -99,12 +99,14 @@ def harmless_change(
     rate_hz: float,
     rpm: float | None = None,
     strength: float = 1.0,
+    *,
+    balancing: bool = False,
 ) -> Floats:
     """What load, warm-up, run-in and the drive do to a sound bearing, scaled by `strength`.
 
     Each row gets a gain and a tilt, and half of them get tones. In half, energy also moves between
-    bands, and those grow no louder to speak of: a band that rises with the total is damage. A
-    quarter lose some of their slow vibration and keep the rest, as after balancing.
+    bands, and those grow no louder to speak of: a band that rises with the total is damage.
+    With `balancing`, a quarter lose some of their slow vibration and keep the rest.
     """
     rows, length = samples_g.shape
     frequencies = _frequencies(length)
@@ -121,12 +123,13 @@ def harmless_change(
         shape_db += reshaped * draw(-HARMLESS_BAND_DB, HARMLESS_BAND_DB) * band
     gain_db: Floats = np.where(reshaped, draw(HARMLESS_GAIN_DB[0], 1.0), draw(*HARMLESS_GAIN_DB))
     spectrum = fft.rfft(samples_g - mean) * _amplitude(strength * shape_db)
-    slow = 1 / (1 + (frequencies / draw(0.003, 0.03)) ** 4)
-    calmed = spectrum * (
-        1 - (draw(0, 1) < 0.25) * draw(0.3, 1) * np.float32(min(strength, 1)) * slow
-    )
-    left = np.sqrt(_power(calmed) / np.maximum(_power(spectrum), np.finfo(np.float32).tiny))
-    changed = left * _amplitude(strength * gain_db) * _unit_signal(calmed, length)
+    gain = _amplitude(strength * gain_db)
+    if balancing:
+        slow = 1 / (1 + (frequencies / draw(0.003, 0.03)) ** 4)
+        before = np.maximum(_power(spectrum), np.finfo(np.float32).tiny)
+        spectrum *= 1 - (draw(0, 1) < 0.25) * draw(0.3, 1) * np.float32(min(strength, 1)) * slow
+        gain *= np.sqrt(_power(spectrum) / before)
+    changed = gain * _unit_signal(spectrum, length)
     ratio = strength * draw(-HARMLESS_TONE_RATIO, HARMLESS_TONE_RATIO).clip(0)
     changed += ratio * _tones(rng, samples_g.shape, rate_hz, rpm)
     result: Floats = changed * rms + mean

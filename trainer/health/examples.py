@@ -58,7 +58,7 @@ def _batch(
     samples -= samples.mean(axis=1, keepdims=True)
     healthy_rms_g = samples.std(axis=1)
     rises_db = np.zeros(_BATCH, np.float32)
-    samples[_HARMLESS] = harmless_change(rng, samples[_HARMLESS], rate_hz)
+    samples[_HARMLESS] = harmless_change(rng, samples[_HARMLESS], rate_hz, balancing=True)
 
     # Quieter is never damage. Louder than any harmless gain is, and soon counts in full.
     gains_db = rng.triangular(_GAIN_DB[0], 0, _GAIN_DB[1], len(samples[_SCALED]))
@@ -67,7 +67,7 @@ def _batch(
 
     # Where the median cannot outvote a knock, the network itself has to overlook a lone impact.
     learn_knocks = windows.per_measurement < _OUTVOTING_WINDOWS
-    sound = harmless_change(rng, samples[_DAMAGED], rate_hz, strength=0.4)
+    sound = harmless_change(rng, samples[_DAMAGED], rate_hz, strength=0.4, balancing=True)
     low_db, high_db = DAMAGE_RATIO_DB
     ratios_db = rng.triangular(low_db, low_db / 2, high_db, len(sound))
     damage = any_damage(rng, sound.shape, rate_hz, fewest_impacts=4 if learn_knocks else 1)
