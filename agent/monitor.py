@@ -25,10 +25,7 @@ from firmware_bridge.source import SampleBlock
 
 
 class Monitor:
-    """Watches every channel of one machine.
-
-    `standing` restores levels from an earlier run. Channels named in `learning` ignore the bundle.
-    """
+    """Watches every channel of one machine. `standing` restores levels from an earlier run."""
 
     models: LoadedModels
 
@@ -37,7 +34,6 @@ class Monitor:
         setup: Setup,
         bundle: Bundle | None = None,
         standing: Mapping[str, Standing] | None = None,
-        learning: Collection[str] = (),
     ) -> None:
         self.setup = setup
         self.speed_problem: str | None = None
@@ -53,7 +49,7 @@ class Monitor:
         self._channels: tuple[ChannelSetup, ...] = ()
         self._verdicts: list[ChannelVerdict] = []
         self._sensors: list[SensorHistory] = []
-        self.switch(bundle, learning)
+        self.switch(bundle)
 
     @property
     def channel_names(self) -> tuple[str, ...]:
@@ -88,7 +84,10 @@ class Monitor:
         return next(filter(None, causes), None)
 
     def switch(self, bundle: Bundle | None, learning: Collection[str] = ()) -> None:
-        """Change the model between two blocks. If the new one fails, the old one stays."""
+        """Change the model between two blocks. If the new one fails, the old one stays.
+
+        Channels named in `learning` ignore the bundle.
+        """
         setup, scope = self.setup, bundle.scope if bundle else None
         if scope is None:
             count = len(setup.channels or self._channels)
@@ -134,9 +133,9 @@ class Monitor:
             self._layout = layout
         return [self._judge(each, live=not block.replay) for each in self._cutter.push(block)]
 
-    def no_signal(self, reason: str, sensor: SensorStatus = "failure", advice: str = "") -> Outcome:
+    def no_signal(self, reason: str, sensor: SensorStatus = "failure") -> Outcome:
         """Every channel is `unknown`; the standing levels stay."""
-        finding = Finding("unknown", sensor, reason, advice or "Check the sensor and its cable.")
+        finding = Finding("unknown", sensor, reason, "Check the sensor and its cable.")
         verdicts = self._verdicts or [
             ChannelVerdict(name, 0.0, self._restored.get(name)) for name in self._restored or ["1"]
         ]

@@ -8,7 +8,7 @@ from agent.commissioning.requests import request
 from agent.config import Config
 from agent.models.bundle import Bundle, Scope, load_bundle
 from agent.monitor import Monitor
-from agent.verdict.speed import LEARNED_MARGIN
+from agent.verdict.speed import is_learned
 from firmware_bridge.errors import InputError
 from firmware_bridge.simulation import Condition, SimulatedMachine, Simulator
 
@@ -68,7 +68,7 @@ def _check_origin(config: Config, scope: Scope, path: Path) -> None:
             )
     if (rpm := config.machine.rpm) and scope.rpm_range:
         low, high = scope.rpm_range
-        if not low * (1 - LEARNED_MARGIN) <= rpm <= high * (1 + LEARNED_MARGIN):
+        if not is_learned(rpm, scope.rpm_range):
             raise InputError(
                 f"{path} was trained at {low:.0f} to {high:.0f} rpm, and cannot judge the config's"
                 f" {rpm:g} rpm. Correct machine.rpm, {_FORCE}"

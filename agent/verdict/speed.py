@@ -7,7 +7,7 @@ from agent.readings import Event
 
 RAMP_SHARE = 0.03
 """A speed that moves more than this within a measurement smears every fault line."""
-LEARNED_MARGIN = 0.15
+_LEARNED_MARGIN = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,12 @@ def is_ramp(measurement: Measurement, previous: Measurement | None) -> bool:
     return measurement.rpm_change > RAMP_SHARE or step > RAMP_SHARE * measurement.rpm
 
 
+def is_learned(rpm: float, learned_rpm: tuple[float, float]) -> bool:
+    """Whether a model of these lowest and highest speeds can judge this one."""
+    low, high = learned_rpm
+    return low * (1 - _LEARNED_MARGIN) <= rpm <= high * (1 + _LEARNED_MARGIN)
+
+
 class SpeedWatch:
     def __init__(self, speed_is_measured: bool) -> None:
         self._speed_is_measured = speed_is_measured
@@ -52,11 +58,9 @@ class SpeedWatch:
             )
         if is_ramp(measurement, previous):
             return SpeedLimit("the speed is changing")
-        if rpm is None or learned_rpm is None:
+        if rpm is None or learned_rpm is None or is_learned(rpm, learned_rpm):
             return None
         low, high = learned_rpm
-        if low * (1 - LEARNED_MARGIN) <= rpm <= high * (1 + LEARNED_MARGIN):
-            return None
         learned = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f} to {high:.0f}"
         return SpeedLimit(
             f"{rpm:.0f} rpm is outside the speeds that the model learned ({learned} rpm)",
